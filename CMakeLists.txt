@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(agent-sandbox VERSION 0.1.0 LANGUAGES C)
+
+option(ASB_WERROR "Treat warnings as errors" OFF)
+option(ASB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ASB_TESTS "Build the unit tests and benchmarks" ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+include(cmake/embed.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson nettle libsodium libpcre2-8)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
+target_compile_definitions(core PUBLIC _GNU_SOURCE PCRE2_CODE_UNIT_WIDTH=8
+                                       ASB_VERSION="${PROJECT_VERSION}")
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads)
+file(GLOB profiles CONFIGURE_DEPENDS profiles/*.yaml)
+asb_embed(profiles ${profiles})
+
+add_executable(agent-sandbox ${cli_sources})
+target_link_libraries(agent-sandbox PRIVATE core)
+install(TARGETS agent-sandbox)
+
+if(ASB_TESTS)
+    enable_testing()
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${unit_tests})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} EXCLUDE_FROM_ALL ${source})
+        target_link_libraries(${name} PRIVATE core PkgConfig::CMOCKA)
+        add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+        list(APPEND test_programs ${name})
+    endforeach()
+
+    # Drivers expose one module to the black-box tests; bench/*.c time one for `make bench`.
+    file(GLOB drivers CONFIGURE_DEPENDS tests/drivers/*.c bench/*.c)
+    foreach(source ${drivers})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} EXCLUDE_FROM_ALL ${source})
+        target_link_libraries(${name} PRIVATE core)
+        list(APPEND test_programs ${name})
+    endforeach()
+    add_custom_target(test-programs DEPENDS agent-sandbox ${test_programs})
+endif()

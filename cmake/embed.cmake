@@ -1,0 +1,12 @@
+# asb_embed(NAME FILE...) writes generated/NAME.inc, with one `{"stem", "contents"},` row a file.
+function(asb_embed name)
+    set(rows "")
+    foreach(path ${ARGN})
+        get_filename_component(stem ${path} NAME_WE)
+        file(READ ${path} hex HEX)
+        string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+        string(APPEND rows "{\"${stem}\", \"${escaped}\"},\n")
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    endforeach()
+    file(GENERATE OUTPUT ${CMAKE_BINARY_DIR}/generated/${name}.inc CONTENT "${rows}")
+endfunction()

@@ -1,0 +1,91 @@
+/* Options and help, both driven by a verb's table. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+
+enum {
+    EXIT_CANNOT_START = 125,
+    /* getopt_long() returns this plus the option's row, clear of every letter. */
+    FIRST_OPTION = 256,
+    HELP = 'h',
+};
+
+static int print_help(const struct asb_verb *verb)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+
+    asb_buffer_format(&text, "usage: agent-sandbox %s [OPTION]...%s%s\n\n%s\n\n", verb->name,
+                      verb->operands ? " " : "", verb->operands ? verb->operands : "",
+                      verb->summary);
+    for (const struct asb_option *option = verb->options; option && option->name; option++) {
+        char form[64];
+
+        snprintf(form, sizeof form, "%s %s", option->name, option->value ? option->value : "");
+        asb_buffer_format(&text, "  --%-18s %s\n", form, option->help);
+    }
+    asb_buffer_format(&text, "  --%-18s %s\n", "help", "show this text");
+    return asb_cli_print(&text, ASB_EXIT_OK);
+}
+
+static int store(const struct asb_verb *verb, int row, struct asb_arguments *arguments,
+                 struct asb_error *error)
+{
+    const struct asb_option *option = &verb->options[row];
+
+    if (arguments->options[row] && option->value)
+        return asb_fail(error, EINVAL, "--%s is given twice", option->name);
+    if (option->value && optarg[0] == '\0')
+        return asb_fail(error, EINVAL, "--%s is empty", option->name);
+    arguments->options[row] = option->value ? optarg : "";
+    return 0;
+}
+
+/* Returns HELP if that was asked for. words[0] is the verb's last word. */
+static int parse(const struct asb_verb *verb, int count, char **words,
+                 struct asb_arguments *arguments, struct asb_error *error)
+{
+    struct option table[ASB_OPTIONS_MAX + 2] = {{"help", no_argument, NULL, HELP}};
+    int found;
+
+    for (int row = 0; verb->options && verb->options[row].name; row++)
+        table[row + 1] = (struct option){verb->options[row].name, verb->options[row].value != NULL,
+                                         NULL, FIRST_OPTION + row};
+    opterr = 0;
+    while ((found = getopt_long(count, words, verb->wraps_command ? "+:h" : ":h", table, NULL)) >
+           0) {
+        if (found == HELP)
+            return HELP;
+        if (found == ':')
+            return asb_fail(error, EINVAL, "%s needs a value", words[optind - 1]);
+        if (found < FIRST_OPTION && optopt > 0 && optopt < FIRST_OPTION)
+            return asb_fail(error, EINVAL, "unknown option -%c", optopt);
+        if (found < FIRST_OPTION)
+            return asb_fail(error, EINVAL, "unknown option %s", words[optind - 1]);
+        if (store(verb, found - FIRST_OPTION, arguments, error) < 0)
+            return -EINVAL;
+    }
+
+    arguments->operands = words + optind;
+    arguments->count = count - optind;
+    if (arguments->count < verb->least)
+        return asb_fail(error, EINVAL, "expected %s", verb->operands);
+    if (verb->most >= 0 && arguments->count > verb->most)
+        return asb_fail(error, EINVAL, "unexpected argument '%s'", arguments->operands[verb->most]);
+    return 0;
+}
+
+int asb_cli_dispatch(const struct asb_verb *verb, int count, char **words)
+{
+    struct asb_arguments arguments = {0};
+    struct asb_error error;
+    int result = parse(verb, count, words, &arguments, &error);
+
+    if (result == HELP)
+        return print_help(verb);
+    if (result == 0)
+        return verb->run(&arguments);
+    asb_cli_say("%s; see 'agent-sandbox %s --help'", error.message, verb->name);
+    return verb->wraps_command ? EXIT_CANNOT_START : ASB_EXIT_USAGE;
+}

@@ -1,0 +1,46 @@
+#include "decide/findings.h"
+
+#include <string.h>
+
+static const struct asb_finding_kind kinds[ASB_FINDING_COUNT] = {
+    [ASB_FINDING_COMMAND] = {"AS001", "DisallowedCommandExecuted", ASB_LEVEL_HIGH,
+                             "A command is denied, or is not on the allow list."},
+    [ASB_FINDING_ESCAPE] = {"AS002", "PathJailEscapeAttempt", ASB_LEVEL_CRITICAL,
+                            "A parent reference, a link or a write reaches out of the workspace."},
+    [ASB_FINDING_TAMPERING] = {"AS003", "WorkflowTamperingDetected", ASB_LEVEL_CRITICAL,
+                               "A change to workflows, hooks or another protected path."},
+    [ASB_FINDING_EXFILTRATION] = {"AS004", "SecretExfiltrationPayload", ASB_LEVEL_CRITICAL,
+                                  "A reverse shell, /dev/tcp, an encoded pipe or a credential "
+                                  "upload."},
+    [ASB_FINDING_DENIED_READ] = {"AS005", "DeniedFileRead", ASB_LEVEL_MEDIUM,
+                                 "A read of a denied path."},
+    [ASB_FINDING_UNLISTED_WRITE] = {"AS006", "UnlistedFileWrite", ASB_LEVEL_MEDIUM,
+                                    "A change in the workspace that the allow list does not name."},
+    [ASB_FINDING_NETWORK] = {"AS007", "NetworkAccessRefused", ASB_LEVEL_MEDIUM,
+                             "An attempt to reach the network."},
+    [ASB_FINDING_HOST_ACCESS] = {"AS008", "HostAccessRefused", ASB_LEVEL_MEDIUM,
+                                 "An attempt to reach a socket, process, terminal or kernel "
+                                 "setting of the host."},
+    [ASB_FINDING_LIMIT] = {"AS009", "LimitExceeded", ASB_LEVEL_HIGH,
+                           "The run reached one of its limits."},
+};
+
+const struct asb_finding_kind *asb_finding_kind(enum asb_finding finding)
+{
+    return &kinds[finding];
+}
+
+enum asb_finding asb_finding_by_id(const char *id)
+{
+    for (enum asb_finding finding = ASB_FINDING_COMMAND; finding < ASB_FINDING_COUNT; finding++)
+        if (strcmp(kinds[finding].id, id) == 0)
+            return finding;
+    return ASB_FINDING_NONE;
+}
+
+const char *asb_level_name(enum asb_level level)
+{
+    static const char *const names[] = {"none", "low", "medium", "high", "critical"};
+
+    return names[level];
+}

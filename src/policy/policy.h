@@ -1,0 +1,97 @@
+/* A policy, with all that it extends merged in. It does not change once it is loaded. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/state.h"
+#include "policy/commands.h"
+#include "policy/paths.h"
+
+#include <stdint.h>
+
+enum asb_mode {
+    ASB_MODE_ENFORCE,
+    ASB_MODE_AUDIT,
+};
+
+/* The level of a finding. As `fail_on`, NONE never fails and LOW is written "any". */
+enum asb_level {
+    ASB_LEVEL_NONE,
+    ASB_LEVEL_LOW,
+    ASB_LEVEL_MEDIUM,
+    ASB_LEVEL_HIGH,
+    ASB_LEVEL_CRITICAL,
+};
+
+enum asb_command_scope {
+    ASB_SCOPE_ENTRY,
+    ASB_SCOPE_ALL,
+};
+
+enum asb_limit_kind {
+    ASB_LIMIT_WALL_SECONDS,
+    ASB_LIMIT_OUTPUT_BYTES,
+    ASB_LIMIT_CPU_SECONDS,
+    ASB_LIMIT_MEMORY_BYTES,
+    ASB_LIMIT_PROCESSES,
+    ASB_LIMIT_OPEN_FILES,
+    ASB_LIMIT_FILE_BYTES,
+    ASB_LIMIT_DISK_BYTES,
+    ASB_LIMIT_COUNT,
+};
+
+struct asb_limit {
+    const char *key; /* such as "limits.cpu_seconds"; always set */
+    uint64_t value;  /* 0 for no limit */
+    struct asb_origin origin;
+};
+
+struct asb_policy {
+    const char *name;
+    const char *version;
+    char hash[65]; /* hex SHA-256 of the merged values, whatever their spelling or origin */
+    enum asb_mode mode;
+    enum asb_level fail_on;
+    enum asb_command_scope command_scope;
+
+    struct asb_commands *allowed_commands;
+    struct asb_commands *denied_commands;
+    struct asb_paths *allowed_paths_read;
+    struct asb_paths *allowed_paths_write;
+    struct asb_paths *protected_paths;
+    struct asb_paths *denied_paths;
+
+    bool redact_secrets;
+    struct asb_list redact_patterns;
+    struct asb_list allowed_env; /* fnmatch(3) patterns */
+    struct asb_limit limits[ASB_LIMIT_COUNT];
+
+    /* Absolute paths of the files it came from, as named and as resolved. */
+    struct asb_list files;
+    /* Lines for the user, such as what an untrusted file tried to widen. */
+    struct asb_list notices;
+};
+
+/* What the command line says about the policy to use. All but `workspace` may be NULL. */
+struct asb_policy_request {
+    const char *file;
+    const char *profile;
+    const char *mode;
+    const char *fail_on;
+    const char *workspace;         /* absolute, without links */
+    const char *home;              /* absolute, without links */
+    const struct asb_state *state; /* for pinned hashes */
+};
+
+/*
+ * Loads the named file, or else the default as narrowed by the workspace's agent-policy.yaml.
+ * Host patterns come back with "~" expanded, and also cover the real place of a linked prefix.
+ */
+ASB_MUST_CHECK int asb_policy_load(const struct asb_policy_request *request,
+                                   struct asb_policy **policy, struct asb_error *error);
+
+/* Where a top-level key, such as "allowed_paths_write", was last set. */
+struct asb_origin asb_policy_origin(const struct asb_policy *policy, const char *key);
+
+/* Frees *policy, which may be NULL, and clears it. */
+void asb_policy_free(struct asb_policy **policy);
