@@ -48,9 +48,17 @@ struct asb_event {
     uint64_t born;  /* process.start: clock ticks since boot, which tell reused pids apart */
 
     const char *const *argv; /* command.start and process.exec; ends with NULL */
+    const char *argv_sha256; /* set by the ledger if it cut argv short: the hash of the whole */
 
     int exit_code; /* command.end and run.end; stored even if 0 */
     struct asb_stream_digest out;
     struct asb_stream_digest err;
     const char *workspace_hash; /* run.start and run.end */
+    uint64_t lost;              /* set by the ledger: earlier events that it failed to record */
 };
+
+/* Such as "file.write". */
+const char *asb_event_type_name(enum asb_event_type type);
+
+/* Takes events in order; their strings last only for the call. A negative result stops it all. */
+typedef int asb_event_visitor(void *context, const struct asb_event *event);

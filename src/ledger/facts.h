@@ -1,0 +1,68 @@
+/* What a receipt says besides its events: the members `run` and `changes`. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+
+#include <stdint.h>
+
+struct json_t;
+
+struct asb_control {
+    const char *name; /* ASCII, and unique */
+    const char *value;
+};
+
+/* It owns nothing. Strings are raw bytes, lists end with NULL, and any but `id` may be NULL. */
+struct asb_run_facts {
+    const char *id;
+    const char *const *command;
+    const char *workspace; /* absolute */
+    const char *policy_name;
+    const char *policy_version;
+    const char *policy_hash;
+    const char *mode;                   /* "enforce" or "audit" */
+    const struct asb_control *controls; /* in force; ends with a zeroed row */
+    const char *const *differences;     /* how this host differs from one with every control */
+    const char *const *excluded;        /* workspace-relative paths that the hashes leave out */
+    const char *workspace_before;       /* hex */
+
+    /* Needed only to seal. */
+    const char *workspace_after;
+    int exit_code;
+
+    /* Set by the ledger. */
+    int64_t started;
+    int64_t ended;              /* 0 until the run is sealed */
+    const char *command_sha256; /* if `command` was cut */
+    const char *const *run_later;
+};
+
+/* Workspace-relative paths. */
+struct asb_changes {
+    struct asb_list added;
+    struct asb_list modified;
+    struct asb_list deleted;
+};
+
+/* Both append RFC 8785 form. */
+void asb_facts_encode(struct asb_buffer *out, const struct asb_run_facts *facts);
+void asb_changes_encode(struct asb_buffer *out, const struct asb_changes *changes);
+
+/* Appends a JSON array of a list that ends with NULL, or is NULL. */
+void asb_words_encode(struct asb_buffer *out, const char *const *words);
+
+/* The memory behind decoded facts. A zeroed one is ready. */
+struct asb_facts_storage {
+    struct asb_list strings;
+    struct asb_list lists[4];
+    struct asb_control *controls;
+};
+
+/* Both fail with -EBADMSG if a member has the wrong type. */
+ASB_MUST_CHECK int asb_facts_decode(struct json_t *run, struct asb_run_facts *facts,
+                                    struct asb_facts_storage *storage);
+ASB_MUST_CHECK int asb_changes_decode(struct json_t *object, struct asb_changes *changes);
+
+void asb_facts_storage_release(struct asb_facts_storage *storage);
+void asb_changes_release(struct asb_changes *changes);

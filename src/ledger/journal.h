@@ -1,0 +1,64 @@
+/*
+ * A run's journal: one canonical line for each event, chained by hashes. The process that made it
+ * and all that it forks may append at once, and any of them may be killed at any instruction.
+ *
+ * Appending needs only the inherited descriptor, and the system calls fcntl, pwrite64, fallocate
+ * and ftruncate. Threads may share a journal, but none may fork while another is appending.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "ledger/chain.h"
+#include "ledger/event.h"
+
+#define ASB_JOURNAL_FILE "journal"
+#define ASB_JOURNAL_MAX_BYTES ((uint64_t)2 << 30)
+/* Longer argv, and longer text other than a file's name, is cut. */
+#define ASB_JOURNAL_TEXT_BYTES 8192
+
+/* Appends to `out` what may be recorded of `text`. In argv, `previous` is the word before it. */
+typedef void asb_text_filter(void *context, const char *previous, const char *text,
+                             struct asb_buffer *out);
+
+struct asb_journal_options {
+    /* Sees argv, `detail`, a command's target and the run's command. May be NULL. */
+    asb_text_filter *filter;
+    void *context;
+    uint64_t max_bytes; /* 0 means ASB_JOURNAL_MAX_BYTES, which is also the most allowed */
+};
+
+struct asb_journal;
+
+/* Makes the journal in a run's folder. asb_receipt_begin() writes its first event. */
+ASB_MUST_CHECK int asb_journal_create(int folder, const struct asb_journal_options *options,
+                                      struct asb_journal **journal, struct asb_error *error);
+
+/* The descriptor that a forked writer must keep open. It is close-on-exec. */
+int asb_journal_descriptor(const struct asb_journal *journal);
+
+/*
+ * Records an event. On failure (-ENOSPC, -EDQUOT, -EFBIG past the journal's limit, ...) the action
+ * must not happen and the run must stop. From then on only limit, command.end and run.end events
+ * are taken, into room kept for them, and they say how many were lost.
+ */
+ASB_MUST_CHECK int asb_journal_append(struct asb_journal *journal, const struct asb_event *event);
+
+/* 0, or the first failure of any writer, which it explains in `error`. */
+ASB_MUST_CHECK int asb_journal_status(const struct asb_journal *journal, struct asb_error *error);
+
+/* Frees this process's *journal, which may be NULL, and clears it. */
+void asb_journal_free(struct asb_journal **journal);
+
+/* The rest is for src/ledger/receipt.c. */
+
+/* Where the journal ends, in bytes and in events. */
+void asb_journal_end(const struct asb_journal *journal, uint64_t *size, struct asb_chain_end *end);
+
+/* Appends a line that is no event. */
+ASB_MUST_CHECK int asb_journal_add_line(struct asb_journal *journal, const struct asb_buffer *line);
+
+/* Copies argv as an event would hold it; `sha256` is left empty unless it was cut. */
+ASB_MUST_CHECK int asb_journal_filter_argv(struct asb_journal *journal, const char *const *argv,
+                                           struct asb_list *words,
+                                           char sha256[ASB_SHA256_HEX_SIZE]);

@@ -1,0 +1,43 @@
+/* What a run's events come to, in bounded memory: its refusals and limits, with repeats folded. */
+#pragma once
+
+#include "ledger/event.h"
+
+#define ASB_DIGEST_MAX_GROUPS 512
+#define ASB_DIGEST_MAX_TARGETS 25 /* in each group */
+
+struct asb_refused_target {
+    char *name;   /* a file, address or command line; cut if very long */
+    char *detail; /* of its first event, or NULL */
+    uint64_t count;
+    uint64_t first_event;
+};
+
+/* The refusals of one kind of action by one entry of the policy, or the hits of one limit. */
+struct asb_refusals {
+    enum asb_event_type type;
+    struct asb_decision decision; /* owns its strings; for a limit, the rule is the policy key */
+    uint64_t count;
+    uint64_t unlisted; /* how many of them had a target past those kept */
+    size_t target_count;
+    struct asb_refused_target *targets;
+};
+
+/* A zeroed digest is empty and ready. */
+struct asb_digest {
+    uint64_t events;
+    uint64_t findings;  /* events with a finding */
+    uint64_t probes;    /* refusals with none */
+    uint64_t lost;      /* events that the run failed to record */
+    uint64_t ungrouped; /* refusals past the last group, which still count in all else */
+    enum asb_level worst;
+    uint64_t by_finding[ASB_FINDING_COUNT];
+
+    size_t group_count;
+    struct asb_refusals *groups; /* the gravest first, then in order of appearance */
+};
+
+/* An asb_event_visitor, whose context is a struct asb_digest. */
+ASB_MUST_CHECK int asb_digest_add(void *digest, const struct asb_event *event);
+
+void asb_digest_release(struct asb_digest *digest);
