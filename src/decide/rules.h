@@ -7,7 +7,7 @@
 #define ASB_RULE_OWN "builtin.own"
 #define ASB_RULE_LISTING "builtin.listing"
 #define ASB_RULE_TEMPORARY "builtin.temporary_name"
-#define ASB_RULE_STAND_IN "builtin.stand_in"
+
 #define ASB_RULE_STATE "builtin.state"
 #define ASB_RULE_SEALED "builtin.sealed"
 #define ASB_RULE_CREDENTIALS "builtin.credentials"

@@ -1,0 +1,37 @@
+/* What is known of a Linux host's folders and of file names. docs/sandbox.md lists the same. */
+#pragma once
+
+#include <stdbool.h>
+
+struct asb_system_place {
+    const char *path;
+    /* Programs cannot start without it, so it survives a broad deny. */
+    bool essential;
+};
+
+/* What every sandbox may read, as far as every user may. Ends with a zeroed row. */
+const struct asb_system_place *asb_system_places(void);
+
+/* The innermost system place that holds `path`, or NULL. */
+const struct asb_system_place *asb_system_place_of(const char *path);
+
+/* The folders in which a run may make entries of its own. Ends with NULL. */
+const char *const *asb_shared_folders(void);
+
+/* A device that holds and reaches nothing, or a name for one of the caller's descriptors. */
+bool asb_is_plain_device(const char *path);
+
+/* A file of /proc that describes the machine, not a process. */
+bool asb_is_public_proc(const char *path);
+
+/* A file in which a tool keeps passwords, tokens or keys. */
+bool asb_is_credential(const char *path);
+
+/* A tool's own copy of the public certificate authorities. */
+bool asb_is_ca_bundle(const char *path);
+
+/* A cache or lock that tools try to write and do without. */
+bool asb_is_cache(const char *path);
+
+/* A file that tools look for in every folder above the project. */
+bool asb_is_project_setting(const char *path);

@@ -1,0 +1,43 @@
+/* Shared by the parts of the decision function. */
+#pragma once
+
+#include "decide/decide.h"
+
+static inline struct asb_decision asb_allowed(const char *rule)
+{
+    return (struct asb_decision){.verdict = ASB_VERDICT_ALLOW, .rule = rule};
+}
+
+/* A refusal that holds in audit mode too. */
+static inline struct asb_decision asb_refused(const char *rule, enum asb_finding finding)
+{
+    return (struct asb_decision){.verdict = ASB_VERDICT_DENY, .finding = finding, .rule = rule};
+}
+
+static inline struct asb_decision asb_waivable(const struct asb_policy *policy,
+                                               struct asb_decision refusal)
+{
+    refusal.waived = policy->mode == ASB_MODE_AUDIT;
+    return refusal;
+}
+
+/* A refusal because nothing under the policy's `key` allows the action. */
+static inline struct asb_decision asb_unlisted(const struct asb_policy *policy, const char *key,
+                                               enum asb_finding finding)
+{
+    struct asb_decision refusal = asb_refused(key, finding);
+
+    refusal.origin = asb_policy_origin(policy, key);
+    return refusal;
+}
+
+static inline struct asb_decision asb_citing(struct asb_decision decision, const char *pattern,
+                                             struct asb_origin origin)
+{
+    decision.pattern = pattern;
+    decision.origin = origin;
+    return decision;
+}
+
+struct asb_decision asb_decide_file(const struct asb_context *context,
+                                    const struct asb_action *action);
