@@ -71,3 +71,18 @@ const struct asb_pattern *asb_paths_permit_below(const struct asb_paths *paths,
  */
 const struct asb_pattern *asb_paths_lead_through(const struct asb_paths *paths,
                                                  const struct asb_path *path);
+
+/*
+ * Appends a pattern to *paths, which starts as NULL: that is the empty set. `text` and `origin`
+ * must outlast the set. The message of an error gives the cause alone.
+ */
+ASB_MUST_CHECK int asb_paths_add(struct asb_paths **paths, const char *text,
+                                 struct asb_origin origin, const char *home,
+                                 struct asb_error *error);
+
+/* Appends a copy of the last pattern, a host pattern, with `place` for its prefix. */
+ASB_MUST_CHECK int asb_paths_add_moved(struct asb_paths *paths, const char *place,
+                                       struct asb_error *error);
+
+/* Frees *paths and clears it. */
+void asb_paths_free(struct asb_paths **paths);

@@ -9,6 +9,11 @@
 
 #include <stdint.h>
 
+/* The file that is looked for at the top of the workspace. */
+#define ASB_POLICY_FILE "agent-policy.yaml"
+/* The built-in profile that every policy inherits from. */
+#define ASB_DEFAULT_PROFILE "default"
+
 enum asb_mode {
     ASB_MODE_ENFORCE,
     ASB_MODE_AUDIT,
@@ -70,6 +75,10 @@ struct asb_policy {
     struct asb_list files;
     /* Lines for the user, such as what an untrusted file tried to widen. */
     struct asb_list notices;
+
+    /* What the members above were made from, and refer to. */
+    struct asb_settings *settings;
+    struct asb_list names;
 };
 
 /* What the command line says about the policy to use. All but `workspace` may be NULL. */
@@ -86,9 +95,14 @@ struct asb_policy_request {
 /*
  * Loads the named file, or else the default as narrowed by the workspace's agent-policy.yaml.
  * Host patterns come back with "~" expanded, and also cover the real place of a linked prefix.
+ * It fails with -EINVAL if the policy is wrong, and otherwise if its first file cannot be read.
  */
 ASB_MUST_CHECK int asb_policy_load(const struct asb_policy_request *request,
                                    struct asb_policy **policy, struct asb_error *error);
+
+/* As asb_policy_load() for request->file, then pins what was read for that file's path. */
+ASB_MUST_CHECK int asb_policy_trust(const struct asb_policy_request *request,
+                                    struct asb_policy **policy, struct asb_error *error);
 
 /* Where a top-level key, such as "allowed_paths_write", was last set. */
 struct asb_origin asb_policy_origin(const struct asb_policy *policy, const char *key);

@@ -1,0 +1,203 @@
+#include "policy/compile.h"
+
+#include "base/path.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LINKS_MAX = 40 /* as in the kernel */
+};
+
+struct compiler {
+    const struct asb_policy_request *request;
+    const struct asb_settings *settings;
+    struct asb_list *notices;
+    /* All that a run might write, were every link in allowed_paths_write followed. */
+    struct asb_paths *writable;
+    struct asb_error *error;
+};
+
+/* Where a prefix really is. */
+struct place {
+    char path[PATH_MAX];
+    char suspect[PATH_MAX]; /* a link on the way that a run could have made, or "" */
+};
+
+static bool within_reach(const struct compiler *compiler, const char *link)
+{
+    struct asb_path path = {link, NULL, true};
+
+    return asb_path_below(link, compiler->request->workspace) ||
+           asb_paths_permit(compiler->writable, &path);
+}
+
+/* Like realpath(3), but it shows the links on the way, and the end need not exist. */
+static int resolve(const struct compiler *compiler, const char *prefix, struct place *place)
+{
+    char pending[PATH_MAX];
+    char target[PATH_MAX];
+    int links = 0;
+    int result = asb_path_join(pending, prefix, "");
+
+    memcpy(place->path, "/", sizeof "/");
+    place->suspect[0] = '\0';
+    for (char *rest = pending; result == 0 && rest;) {
+        result = asb_path_join(place->path, place->path, strsep(&rest, "/"));
+        asb_path_normalise(place->path);
+        ssize_t length = result < 0 ? -1 : readlink(place->path, target, sizeof target - 1);
+        if (length < 0)
+            continue;
+        if (++links > LINKS_MAX)
+            return -ELOOP;
+        if (within_reach(compiler, place->path))
+            memcpy(place->suspect, place->path, strlen(place->path) + 1);
+        target[length] = '\0';
+        result = asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
+        memcpy(pending, target, strlen(target) + 1);
+        rest = pending;
+        if (target[0] == '/')
+            place->path[1] = '\0';
+        else
+            asb_path_cut(place->path);
+    }
+    return result;
+}
+
+/* Adds an entry, and a twin for the real place if it is a host pattern that passes a link. */
+static int add_path(const struct compiler *compiler, struct asb_paths **paths,
+                    const struct asb_entry *entry, bool widens)
+{
+    const char *home = compiler->request->home;
+    struct place place;
+    int result = asb_paths_add(paths, entry->text, entry->origin, home, compiler->error);
+
+    if (result < 0)
+        return asb_fail_in_entry(compiler->error, result, entry->origin, entry->text);
+    const struct asb_pattern *pattern = asb_paths_at(*paths, asb_paths_count(*paths) - 1);
+    /* What cannot be resolved cannot be opened by that name either. */
+    if (!compiler->notices || pattern->anchor != ASB_ANCHOR_HOST ||
+        resolve(compiler, pattern->prefix, &place) < 0 || strcmp(place.path, pattern->prefix) == 0)
+        return 0;
+    if (!widens || place.suspect[0] == '\0')
+        result = asb_paths_add_moved(*paths, place.path, compiler->error);
+    else if (asb_list_format(compiler->notices,
+                             "%s:%u: \"%s\" does not follow the link %s, which a run could have "
+                             "made; name the real place instead",
+                             entry->origin.file, entry->origin.line, entry->text,
+                             place.suspect) < 0)
+        result = asb_fail_system(compiler->error, ENOMEM, "cannot keep it");
+    return result < 0 ? asb_fail_in_entry(compiler->error, result, entry->origin, entry->text) : 0;
+}
+
+static int compile_paths(const struct compiler *compiler, enum asb_key_id id,
+                         struct asb_paths **paths)
+{
+    const struct asb_setting *setting = &compiler->settings->of[id];
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < setting->count; i++) {
+        const struct asb_entry *entry = &setting->entries[i];
+
+        result = add_path(compiler, paths, entry, asb_key(id)->adds == (entry->text[0] == '!'));
+    }
+    return result;
+}
+
+static int compile_commands(const struct compiler *compiler, enum asb_key_id id,
+                            struct asb_commands **commands)
+{
+    const struct asb_setting *setting = &compiler->settings->of[id];
+
+    *commands = asb_commands_new(asb_key(id)->adds ? ASB_COMMANDS_DENY : ASB_COMMANDS_ALLOW,
+                                 compiler->request->workspace, compiler->request->home);
+    if (!*commands)
+        return asb_fail_system(compiler->error, ENOMEM, "cannot compile %s", asb_key(id)->name);
+    for (size_t i = 0; i < setting->count; i++) {
+        const struct asb_entry *entry = &setting->entries[i];
+        int result = asb_commands_add(*commands, entry->text, entry->origin, compiler->error);
+
+        if (result < 0)
+            return asb_fail_in_entry(compiler->error, result, entry->origin, entry->text);
+    }
+    return 0;
+}
+
+int asb_compile_check(const struct asb_settings *layer, const struct asb_policy_request *request,
+                      struct asb_error *error)
+{
+    struct compiler compiler = {request, layer, .error = error};
+    int result = 0;
+
+    for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
+        ASB_AUTO(asb_commands_free) struct asb_commands *commands = NULL;
+        ASB_AUTO(asb_paths_free) struct asb_paths *paths = NULL;
+
+        if (asb_key(id)->type == ASB_TYPE_PATHS)
+            result = compile_paths(&compiler, id, &paths);
+        else if (asb_key(id)->type == ASB_TYPE_COMMANDS)
+            result = compile_commands(&compiler, id, &commands);
+    }
+    return result;
+}
+
+static int compile_matchers(struct compiler *compiler, struct asb_policy *policy)
+{
+    const struct asb_setting *write = &compiler->settings->of[ASB_KEY_ALLOWED_PATHS_WRITE];
+    const struct {
+        enum asb_key_id id;
+        struct asb_paths **paths;
+    } lists[] = {
+        {ASB_KEY_ALLOWED_PATHS_READ, &policy->allowed_paths_read},
+        {ASB_KEY_ALLOWED_PATHS_WRITE, &policy->allowed_paths_write},
+        {ASB_KEY_PROTECTED_PATHS, &policy->protected_paths},
+        {ASB_KEY_DENIED_PATHS, &policy->denied_paths},
+    };
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < write->count; i++)
+        if (write->entries[i].text[0] != '!')
+            result = add_path(compiler, &compiler->writable, &write->entries[i], false);
+    for (size_t i = 0; result == 0 && i < ASB_COUNT(lists); i++)
+        result = compile_paths(compiler, lists[i].id, lists[i].paths);
+    asb_paths_free(&compiler->writable);
+    if (result == 0)
+        result = compile_commands(compiler, ASB_KEY_ALLOWED_COMMANDS, &policy->allowed_commands);
+    if (result == 0)
+        result = compile_commands(compiler, ASB_KEY_DENIED_COMMANDS, &policy->denied_commands);
+    return result;
+}
+
+static int copy_entries(const struct asb_setting *setting, struct asb_list *list)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < setting->count; i++)
+        result = asb_list_add(list, setting->entries[i].text);
+    return result;
+}
+
+int asb_compile(struct asb_policy *policy, const struct asb_policy_request *request,
+                struct asb_error *error)
+{
+    struct compiler compiler = {request, policy->settings, &policy->notices, .error = error};
+    const struct asb_setting *of = policy->settings->of;
+
+    policy->name = of[ASB_KEY_NAME].text;
+    policy->version = of[ASB_KEY_VERSION].text;
+    policy->mode = of[ASB_KEY_MODE].choice->value;
+    policy->fail_on = of[ASB_KEY_FAIL_ON].choice->value;
+    policy->command_scope = of[ASB_KEY_COMMAND_SCOPE].choice->value;
+    policy->redact_secrets = of[ASB_KEY_REDACT_SECRETS].choice->value;
+    for (int kind = 0; kind < ASB_LIMIT_COUNT; kind++) {
+        enum asb_key_id id = ASB_KEY_FIRST_LIMIT + kind;
+
+        policy->limits[kind] = (struct asb_limit){asb_key(id)->name, of[id].number, of[id].origin};
+    }
+    asb_settings_hash(policy->settings, policy->hash);
+    if (copy_entries(&of[ASB_KEY_REDACT_PATTERNS], &policy->redact_patterns) < 0 ||
+        copy_entries(&of[ASB_KEY_ALLOWED_ENV], &policy->allowed_env) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot compile the policy");
+    return compile_matchers(&compiler, policy);
+}

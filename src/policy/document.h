@@ -1,0 +1,42 @@
+/*
+ * A YAML or JSON file as a tree of bounded size, with aliases and merge keys resolved. Scalars stay
+ * as they were written, so `1.10` is not 1.1 and `no` is not false until a key's type says so.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "policy/origin.h"
+
+#include <stdbool.h>
+
+enum asb_node_kind {
+    ASB_NODE_NULL,
+    ASB_NODE_SCALAR,
+    ASB_NODE_LIST,
+    ASB_NODE_MAPPING,
+};
+
+struct asb_node {
+    enum asb_node_kind kind;
+    struct asb_origin origin;
+    char *text; /* of a null or a scalar */
+    /* A mapping's keys and values alternate. Keys are scalars that differ by more than case. */
+    const struct asb_node **children;
+    size_t count;
+    bool anchored;
+
+    size_t weight;   /* nodes at and below it, with aliases written out */
+    unsigned height; /* likewise, levels */
+    struct asb_node *older;
+};
+
+struct asb_document {
+    const struct asb_node *root; /* NULL if the file holds nothing */
+    struct asb_node *newest;
+};
+
+/* `name` goes into origins, so it must outlast them. Release a zeroed document even on failure. */
+ASB_MUST_CHECK int asb_document_parse(struct asb_document *document, const struct asb_buffer *bytes,
+                                      const char *name, struct asb_error *error);
+
+void asb_document_release(struct asb_document *document);

@@ -1,0 +1,165 @@
+#include "policy/glob.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#define WILDCARDS "*?["
+
+static const struct {
+    const char *name;
+    int (*holds)(int);
+} classes[] = {
+    {"[:alnum:]", isalnum}, {"[:alpha:]", isalpha}, {"[:blank:]", isblank},
+    {"[:cntrl:]", iscntrl}, {"[:digit:]", isdigit}, {"[:graph:]", isgraph},
+    {"[:lower:]", islower}, {"[:print:]", isprint}, {"[:punct:]", ispunct},
+    {"[:space:]", isspace}, {"[:upper:]", isupper}, {"[:xdigit:]", isxdigit},
+};
+
+/* Returns the end of the named class at `at`, or NULL if there is no such class. */
+static const char *scan_class(const char *at, unsigned char byte, bool *found)
+{
+    for (size_t i = 0; i < ASB_COUNT(classes); i++) {
+        size_t length = strlen(classes[i].name);
+
+        if (strncmp(at, classes[i].name, length) == 0) {
+            *found |= byte < 0x80 && classes[i].holds(byte);
+            return at + length;
+        }
+    }
+    return NULL;
+}
+
+static unsigned char take_member(const char **at)
+{
+    if (**at == '\\' && (*at)[1] != '\0')
+        ++*at;
+    return (unsigned char)*(*at)++;
+}
+
+/* Returns the length of the bracket expression at `glob`, or 0 if it is malformed. */
+static size_t scan_set(const char *glob, unsigned char byte, bool *accepted)
+{
+    bool inverted = glob[1] == '!' || glob[1] == '^';
+    const char *at = glob + 1 + inverted;
+    bool found = false;
+
+    do {
+        if (at[0] == '\0')
+            return 0;
+        if (at[0] == '[' && at[1] == ':') {
+            at = scan_class(at, byte, &found);
+            if (!at)
+                return 0;
+            continue;
+        }
+        unsigned char low = take_member(&at);
+        found |= byte == low;
+        if (at[0] == '-' && at[1] != '\0' && at[1] != ']') {
+            at++;
+            unsigned char high = take_member(&at);
+            found |= byte >= low && byte <= high;
+        }
+    } while (*at != ']');
+    *accepted = found != inverted;
+    return (size_t)(at + 1 - glob);
+}
+
+size_t asb_glob_token(const char *glob)
+{
+    bool accepted;
+
+    if (glob[0] == '[')
+        return scan_set(glob, 0, &accepted);
+    return glob[0] == '\\' ? 2 : 1;
+}
+
+int asb_glob_check(const char *glob, struct asb_error *error)
+{
+    for (; *glob; glob += asb_glob_token(glob)) {
+        if (glob[0] == '\\' && glob[1] == '\0')
+            return asb_fail(error, EINVAL, "a backslash escapes nothing; remove it, or double it");
+        if (asb_glob_token(glob) == 0)
+            return asb_fail(error, EINVAL,
+                            "a '[' starts no valid set such as [a-z]; for the character itself, "
+                            "write [[]");
+    }
+    return 0;
+}
+
+bool asb_glob_accepts(const char *glob, char byte)
+{
+    bool accepted = false;
+
+    switch (glob[0]) {
+    case '\0':
+        return false;
+    case '?':
+        return true;
+    case '\\':
+        return glob[1] == byte;
+    case '[':
+        scan_set(glob, (unsigned char)byte, &accepted);
+        return accepted;
+    default:
+        return glob[0] == byte;
+    }
+}
+
+/* Only the latest star is ever retried: it can take up whatever an earlier one could. */
+bool asb_glob_match(const char *glob, const char *text, size_t length)
+{
+    const char *after_star = NULL;
+    size_t retry = 0;
+
+    for (size_t at = 0; at < length;) {
+        if (*glob == '*') {
+            after_star = ++glob;
+            retry = at;
+            if (*glob == '\0')
+                return true;
+        } else if (asb_glob_accepts(glob, text[at])) {
+            glob += asb_glob_token(glob);
+            at++;
+        } else if (after_star) {
+            glob = after_star;
+            at = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return glob[strspn(glob, "*")] == '\0';
+}
+
+size_t asb_glob_span(const char *glob, const char *bytes)
+{
+    size_t at = 0;
+
+    while (glob[at] != '\0' && !strchr(bytes, glob[at]))
+        at += asb_glob_token(glob + at);
+    return at;
+}
+
+bool asb_glob_has_wildcard(const char *glob)
+{
+    return glob[asb_glob_span(glob, WILDCARDS)] != '\0';
+}
+
+void asb_glob_escape(struct asb_buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr(WILDCARDS "\\", *text))
+            asb_buffer_add_byte(out, '\\');
+        asb_buffer_add_byte(out, *text);
+    }
+}
+
+void asb_glob_fill(struct asb_buffer *out, const char *glob, const char *filler)
+{
+    for (; *glob; glob += asb_glob_token(glob)) {
+        if (strchr(WILDCARDS, *glob))
+            asb_buffer_add_text(out, filler);
+        else
+            asb_buffer_add_byte(out, glob[*glob == '\\']);
+    }
+}

@@ -1,0 +1,32 @@
+/*
+ * Wildcards over bytes, as in git: `*`, `?`, `[...]` and backslash. They ignore the locale, and a
+ * match costs at most the glob's length times the text's.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Refuses what is malformed. The functions below take only globs that pass. */
+ASB_MUST_CHECK int asb_glob_check(const char *glob, struct asb_error *error);
+
+/* The length of the token at `glob`, which is not at its end. */
+size_t asb_glob_token(const char *glob);
+
+/* Whether the token at `glob`, which is not a star, stands for `byte`. */
+bool asb_glob_accepts(const char *glob, char byte);
+
+bool asb_glob_match(const char *glob, const char *text, size_t length);
+
+/* The offset of the first token that starts with one of `bytes`, or else of the end. */
+size_t asb_glob_span(const char *glob, const char *bytes);
+
+bool asb_glob_has_wildcard(const char *glob);
+
+/* Appends a glob that matches only `text`. */
+void asb_glob_escape(struct asb_buffer *out, const char *text);
+
+/* Appends the glob without its escapes, and with `filler` in place of each wildcard. */
+void asb_glob_fill(struct asb_buffer *out, const char *glob, const char *filler);

@@ -1,0 +1,82 @@
+/* The table of policy keys. Loading, merging, hashing and showing are all driven by it. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum asb_key_id {
+    ASB_KEY_NAME,
+    ASB_KEY_VERSION,
+    ASB_KEY_EXTENDS,
+    ASB_KEY_MODE,
+    ASB_KEY_FAIL_ON,
+    ASB_KEY_ALLOWED_COMMANDS,
+    ASB_KEY_DENIED_COMMANDS,
+    ASB_KEY_COMMAND_SCOPE,
+    ASB_KEY_ALLOWED_PATHS_READ,
+    ASB_KEY_ALLOWED_PATHS_WRITE,
+    ASB_KEY_PROTECTED_PATHS,
+    ASB_KEY_DENIED_PATHS,
+    ASB_KEY_READS,
+    ASB_KEY_REDACT_SECRETS,
+    ASB_KEY_REDACT_PATTERNS,
+    ASB_KEY_ALLOWED_ENV,
+    ASB_KEY_ALLOW_NETWORK,
+    ASB_KEY_REQUIRE_HUMAN_APPROVAL,
+    ASB_KEY_FIRST_LIMIT, /* then one for each asb_limit_kind */
+    ASB_KEY_LIMITS = ASB_KEY_FIRST_LIMIT + ASB_LIMIT_COUNT,
+    ASB_KEY_NETWORK,
+    ASB_KEY_PACKAGES,
+    ASB_KEY_ALLOWED_TOOLS,
+    ASB_KEY_DENIED_TOOLS,
+    ASB_KEY_ANOMALIES,
+    ASB_KEY_APPROVERS,
+    ASB_KEY_RULES,
+    ASB_KEY_COUNT,
+};
+
+enum asb_key_type {
+    ASB_TYPE_UNBUILT, /* reserved for a feature that this version lacks */
+    ASB_TYPE_SECTION,
+    ASB_TYPE_SOURCE, /* names another policy */
+    ASB_TYPE_LABEL,
+    ASB_TYPE_CHOICE,
+    ASB_TYPE_COUNT,
+    ASB_TYPE_SECONDS,
+    ASB_TYPE_BYTES,
+    ASB_TYPE_PATHS,
+    ASB_TYPE_COMMANDS,
+    ASB_TYPE_VARIABLES,
+    ASB_TYPE_EXPRESSIONS,
+};
+
+struct asb_choice {
+    const char *word;
+    int value;
+    int strictness; /* an untrusted file may raise it, and never lower it */
+    bool unbuilt;
+};
+
+struct asb_key {
+    const char *name; /* "section.key" within a section */
+    enum asb_key_type type;
+    const struct asb_choice *choices; /* ends with a zeroed row */
+    bool adds;                        /* a list that adds to the inherited one; others replace it */
+    const char *feature;              /* what is not built, in words that follow "has no" */
+};
+
+const struct asb_key *asb_key(enum asb_key_id id);
+
+/* The key's name without its section. */
+const char *asb_key_word(const struct asb_key *key);
+
+/* Whether it is a list. */
+bool asb_key_lists(const struct asb_key *key);
+
+/* Whether it has a value in a merged policy. */
+bool asb_key_holds_value(const struct asb_key *key);
+
+/* The key `word` in `section`, which is "" at the top, whatever its case; else ASB_KEY_COUNT. */
+enum asb_key_id asb_key_find(const char *section, const char *word);
+
+/* The key, in any section, that a mistyped word most likely stands for; or NULL. */
+const struct asb_key *asb_key_nearest(const char *word);

@@ -1,0 +1,9 @@
+/* One policy file, checked against the table of keys. */
+#pragma once
+
+#include "base/buffer.h"
+#include "policy/settings.h"
+
+/* Fills a zeroed `layer`, which must be released even on failure. Origins refer to `name`. */
+ASB_MUST_CHECK int asb_layer_parse(struct asb_settings *layer, const struct asb_buffer *bytes,
+                                   const char *name, struct asb_error *error);
