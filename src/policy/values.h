@@ -1,6 +1,7 @@
 /* Reading one value of each type. An error's message gives the cause and the fix, not the place. */
 #pragma once
 
+#include "base/buffer.h"
 #include "policy/settings.h"
 
 /* Parses `text` as the value of a key that is no list or section. */
