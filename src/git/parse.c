@@ -8,6 +8,11 @@
 #include <string.h>
 #include <strings.h>
 
+/* Every setting repeats its header's names, so a longer one would make work quadratic. */
+enum {
+    HEADER_LIMIT = 4096
+};
+
 struct parser {
     const char *text;
     size_t length;
@@ -77,7 +82,7 @@ static bool parse_header(struct parser *parser)
     char *dot = parser->header.length ? strchr(parser->header.data, '.') : NULL;
     if (dot)
         *dot = '\0';
-    return parser->header.length > 0;
+    return parser->header.length > 0 && parser->header.length <= HEADER_LIMIT;
 }
 
 static bool parse_escape(struct parser *parser)

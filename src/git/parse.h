@@ -20,7 +20,8 @@ typedef int asb_git_visitor(void *context, const struct asb_git_item *item);
 
 /*
  * Calls `visit` for each item until it returns non-zero, and returns that. An item's strings last
- * until the call returns. Beyond what git rejects, a NUL byte is an error.
+ * until the call returns. Beyond what git rejects, a NUL byte is an error, and so is a header
+ * of more than 4096 bytes.
  */
 ASB_MUST_CHECK int asb_git_parse(const struct asb_buffer *text, asb_git_visitor *visit,
                                  void *context, struct asb_error *error);

@@ -11,23 +11,49 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int asb_git_read(const char *folder, const char *name, struct asb_buffer *out)
+#define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+int asb_git_open(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     struct stat status;
 
-    asb_buffer_truncate(out, 0);
     if (asb_path_join(path, folder, name) < 0)
         return -ENAMETOOLONG;
-    ASB_AUTO_CLOSE int fd = asb_open_no_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+    ASB_AUTO_CLOSE int fd = asb_open_no_links(AT_FDCWD, path, READ_FLAGS, 0);
+    if (fd >= 0 && (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)))
         return -EINVAL;
-    int result = asb_read_all(fd, out);
+    return fd < 0 ? fd : asb_take_fd(&fd);
+}
+
+/* `fd` may be a negative errno. */
+static int read_whole(int fd, struct asb_buffer *out)
+{
+    asb_buffer_truncate(out, 0);
+    int result = fd < 0 ? fd : asb_read_all(fd, out);
     if (result < 0)
         asb_buffer_truncate(out, 0);
     return result;
+}
+
+int asb_git_read(const char *folder, const char *name, struct asb_buffer *out)
+{
+    ASB_AUTO_CLOSE int fd = asb_git_open(folder, name);
+
+    return read_whole(fd, out);
+}
+
+int asb_git_read_linked(const char *path, struct asb_buffer *out)
+{
+    struct stat status;
+
+    /* Merely opening a device can have effects. */
+    if (stat(path, &status) < 0)
+        return read_whole(-errno, out);
+    if (!S_ISREG(status.st_mode))
+        return read_whole(-EINVAL, out);
+    ASB_AUTO_CLOSE int fd = open(path, READ_FLAGS);
+    return read_whole(fd < 0 ? -errno : fd, out);
 }
 
 static bool resolve(const char *folder, const char *name, char out[PATH_MAX])

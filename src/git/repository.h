@@ -31,3 +31,9 @@ bool asb_git_repository_above(char path[PATH_MAX], const char *home,
  * `folder`. It follows no link and never waits on a FIFO. After a failure `out` is empty.
  */
 ASB_MUST_CHECK int asb_git_read(const char *folder, const char *name, struct asb_buffer *out);
+
+/* As asb_git_read(), but through links, which is how many users keep their configuration. */
+ASB_MUST_CHECK int asb_git_read_linked(const char *path, struct asb_buffer *out);
+
+/* Opens a regular file for reading, following no link. Anything else is -EINVAL. */
+ASB_MUST_CHECK int asb_git_open(const char *folder, const char *name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "workspace/snapshot.h"
+#include "ledger/facts.h"
 
 /*
  * Everything is kept in this subfolder of the run's folder. The first save makes it, unless the
@@ -40,5 +40,4 @@ void asb_originals_release(struct asb_originals **originals);
  * show those that are among `changes`. If nothing was saved this costs one system call.
  */
 ASB_MUST_CHECK int asb_originals_finish(int run_folder, int workspace,
-                                        const struct asb_workspace_changes *changes,
-                                        struct asb_error *error);
+                                        const struct asb_changes *changes, struct asb_error *error);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/state.h"
+#include "ledger/facts.h"
 
 struct asb_snapshot;
 
@@ -12,13 +13,6 @@ struct asb_snapshot_scope {
     const char *home;                /* where the user's git configuration is */
     const struct asb_state *state;   /* holds the stat cache; NULL to read every file */
     const struct asb_list *excluded; /* relative paths of files or folders to skip; may be NULL */
-};
-
-/* Relative paths of files and links, sorted by bytes. A zeroed value is empty and ready. */
-struct asb_workspace_changes {
-    struct asb_list added;
-    struct asb_list modified;
-    struct asb_list deleted;
 };
 
 /*
@@ -33,12 +27,16 @@ ASB_MUST_CHECK int asb_snapshot_take(const struct asb_snapshot_scope *scope,
 /* SHA-256, as 64 lower-case hex digits. */
 const char *asb_snapshot_hash(const struct asb_snapshot *snapshot);
 
-/* `after` must have been taken with `before`. Release `changes` even on failure. */
+/*
+ * Adds the files and links that differ to a zeroed `changes`, sorted by bytes. `after` must have
+ * been taken with `before`. Release `changes` even on failure.
+ */
 ASB_MUST_CHECK int asb_snapshot_compare(const struct asb_snapshot *before,
                                         const struct asb_snapshot *after,
-                                        struct asb_workspace_changes *changes);
+                                        struct asb_changes *changes);
 
-void asb_workspace_changes_release(struct asb_workspace_changes *changes);
+/* Whether the snapshot holds the file at a relative path, or would by its rules if it existed. */
+bool asb_snapshot_covers(const struct asb_snapshot *snapshot, const char *path);
 
 /* Frees *snapshot, which may be NULL, and leaves it NULL. Suits ASB_AUTO(). */
 void asb_snapshot_release(struct asb_snapshot **snapshot);

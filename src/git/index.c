@@ -1,0 +1,230 @@
+#include "git/index.h"
+
+#include "base/list.h"
+#include "git/repository.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    HEADER_SIZE = 12,
+    STAT_SIZE = 40, /* the times, device, inode, mode, owner and size that start an entry */
+    MODE_OFFSET = 24,
+    FLAG_EXTENDED = 0x40, /* these two are in the first byte of an entry's flags */
+    FLAG_STAGE = 0x30,
+    LONGEST_OBJECT_NAME = 32,
+};
+
+#define SHARED_PREFIX "sharedindex."
+
+struct reader {
+    FILE *file;
+    uint32_t version;
+    size_t name_size; /* of an object's name */
+    char path[PATH_MAX];
+    size_t length;
+    char shared[sizeof SHARED_PREFIX + 2 * (size_t)LONGEST_OBJECT_NAME];
+};
+
+static uint32_t big_endian(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+static bool take(struct reader *reader, void *bytes, size_t size)
+{
+    return fread_unlocked(bytes, 1, size, reader->file) == size;
+}
+
+/* Version 4 gives each path as how much to cut from the one before, and what to add. */
+static bool cut_path(struct reader *reader)
+{
+    size_t cut = 0;
+
+    for (int byte; (byte = getc_unlocked(reader->file)) != EOF;) {
+        cut = cut << 7 | (byte & 0x7f);
+        if (cut > reader->length)
+            return false;
+        if (!(byte & 0x80)) {
+            reader->length -= cut;
+            return true;
+        }
+        cut++;
+    }
+    return false;
+}
+
+static bool read_path(struct reader *reader, size_t fixed_size)
+{
+    uint8_t padding[8];
+    int byte;
+
+    if (reader->version < 4)
+        reader->length = 0;
+    else if (!cut_path(reader))
+        return false;
+    while ((byte = getc_unlocked(reader->file)) > 0 && reader->length < PATH_MAX - 1)
+        reader->path[reader->length++] = (char)byte;
+    reader->path[reader->length] = '\0';
+    return byte == 0 &&
+           (reader->version == 4 || take(reader, padding, 7 - (fixed_size + reader->length) % 8));
+}
+
+static int read_entry(struct reader *reader, asb_git_index_visitor *visit, void *context)
+{
+    uint8_t fixed[STAT_SIZE + LONGEST_OBJECT_NAME + 4];
+    size_t size = STAT_SIZE + reader->name_size + 2;
+    uint8_t *flags = fixed + size - 2;
+
+    if (!take(reader, fixed, size))
+        return -EBADMSG;
+    size_t extension = flags[0] & FLAG_EXTENDED ? 2 : 0;
+    if (!take(reader, fixed + size, extension) || !read_path(reader, size + extension))
+        return -EBADMSG;
+    flags[0] &= FLAG_STAGE;
+    uint8_t *identity = memcpy(fixed + STAT_SIZE - 4, fixed + MODE_OFFSET, 4);
+    struct asb_git_index_entry entry = {reader->path, identity, 4 + reader->name_size + 1};
+    /* An entry that replaces one of the shared index has no path. */
+    return visit(context, &entry);
+}
+
+/* Git puts the "link" extension first, or after its table of offsets. */
+static void find_shared_name(struct reader *reader)
+{
+    uint8_t header[8];
+    uint8_t name[LONGEST_OBJECT_NAME];
+
+    if (!take(reader, header, sizeof header))
+        return;
+    if (memcmp(header, "IEOT", 4) == 0 && (fseeko(reader->file, big_endian(header + 4), SEEK_CUR) ||
+                                           !take(reader, header, sizeof header)))
+        return;
+    if (memcmp(header, "link", 4) != 0 || !take(reader, name, reader->name_size))
+        return;
+    char *end = stpcpy(reader->shared, SHARED_PREFIX);
+    for (size_t i = 0; i < reader->name_size; i++)
+        snprintf(end + 2 * i, 3, "%02x", name[i]);
+}
+
+static int read_entries(struct reader *reader, asb_git_index_visitor *visit, void *context)
+{
+    uint8_t header[HEADER_SIZE];
+    int result = 0;
+
+    if (!take(reader, header, sizeof header) || memcmp(header, "DIRC", 4) != 0)
+        return -EBADMSG;
+    reader->version = big_endian(header + 4);
+    reader->length = 0;
+    uint32_t count = big_endian(header + 8);
+    if (reader->version < 2 || reader->version > 4 || count > ASB_GIT_INDEX_LIMIT)
+        return -EBADMSG;
+    for (uint32_t i = 0; result == 0 && i < count; i++)
+        result = read_entry(reader, visit, context);
+    if (result == 0)
+        find_shared_name(reader);
+    return result;
+}
+
+static int read_file(struct reader *reader, const char *own, const char *name,
+                     asb_git_index_visitor *visit, void *context)
+{
+    int fd = asb_git_open(own, name);
+
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : -EBADMSG;
+    reader->file = fdopen(fd, "r");
+    if (!reader->file) {
+        close(fd);
+        return -ENOMEM;
+    }
+    int result = read_entries(reader, visit, context);
+    fclose(reader->file);
+    return result;
+}
+
+int asb_git_index_each(const char *own, bool sha256, asb_git_index_visitor *visit, void *context)
+{
+    struct reader reader = {.name_size = sha256 ? 32 : 20};
+    int result = read_file(&reader, own, "index", visit, context);
+
+    if (result == 0 && reader.shared[0])
+        result = read_file(&reader, own, reader.shared, visit, context);
+    return result;
+}
+
+/* FNV-1a. A forged collision can only bring an ignored file into view. */
+#define FINGERPRINT_START UINT64_C(0xcbf29ce484222325)
+
+static uint64_t fingerprint_add(uint64_t fingerprint, char byte)
+{
+    return (fingerprint ^ (uint8_t)byte) * UINT64_C(0x100000001b3);
+}
+
+struct loader {
+    struct asb_git_tracked *tracked;
+    char previous[PATH_MAX];
+};
+
+static int add_fingerprint(struct asb_git_tracked *tracked, uint64_t fingerprint)
+{
+    if (tracked->count == 2 * (size_t)ASB_GIT_INDEX_LIMIT)
+        return -EBADMSG;
+    if (asb_array_grow(&tracked->fingerprints, tracked->count, sizeof fingerprint) < 0)
+        return -ENOMEM;
+    tracked->fingerprints[tracked->count++] = fingerprint;
+    return 0;
+}
+
+static int add_entry(void *context, const struct asb_git_index_entry *entry)
+{
+    struct loader *loader = context;
+    uint64_t fingerprint = FINGERPRINT_START;
+    bool shared_with_previous = true;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && entry->path[i]; i++) {
+        fingerprint = fingerprint_add(fingerprint, entry->path[i]);
+        shared_with_previous = shared_with_previous && entry->path[i] == loader->previous[i];
+        if (entry->path[i] == '/' && !shared_with_previous)
+            result = add_fingerprint(loader->tracked, fingerprint);
+    }
+    stpcpy(loader->previous, entry->path);
+    return result < 0 ? result : add_fingerprint(loader->tracked, fingerprint);
+}
+
+static int compare_fingerprints(const void *left_address, const void *right_address)
+{
+    uint64_t left = *(const uint64_t *)left_address;
+    uint64_t right = *(const uint64_t *)right_address;
+
+    return (left > right) - (left < right);
+}
+
+int asb_git_tracked_load(struct asb_git_tracked *tracked, const char *own, bool sha256)
+{
+    struct loader loader = {.tracked = tracked};
+    int result = asb_git_index_each(own, sha256, add_entry, &loader);
+
+    if (tracked->count > 0)
+        qsort(tracked->fingerprints, tracked->count, sizeof(uint64_t), compare_fingerprints);
+    return result == -EBADMSG ? 0 : result;
+}
+
+bool asb_git_tracked_has(const struct asb_git_tracked *tracked, const char *path)
+{
+    uint64_t fingerprint = FINGERPRINT_START;
+
+    for (; *path; path++)
+        fingerprint = fingerprint_add(fingerprint, *path);
+    return tracked->count > 0 && bsearch(&fingerprint, tracked->fingerprints, tracked->count,
+                                         sizeof fingerprint, compare_fingerprints);
+}
+
+void asb_git_tracked_release(struct asb_git_tracked *tracked)
+{
+    free(tracked->fingerprints);
+    *tracked = (struct asb_git_tracked){0};
+}

@@ -1,0 +1,250 @@
+/* Reading the files of a snapshot. */
+#include "workspace/inventory.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sodium/crypto_shorthash.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    BLOCK_SIZE = 64 << 10,
+    LARGE_SIZE = 1 << 20,
+    BYTES_PER_THREAD = 256 << 10,
+    THREAD_LIMIT = 16,
+    THREAD_STACK_SIZE = 256 << 10,
+};
+
+struct job {
+    struct asb_snapshot *snapshot;
+    int top;
+    atomic_size_t next;
+    atomic_int failure;
+    size_t culprit;
+};
+
+uint64_t asb_inventory_stamp(const struct asb_inventory *inventory, const struct asb_item *item,
+                             const struct stat *status)
+{
+    uint64_t facts[8 + ASB_SHA256_SIZE / 8] = {
+        status->st_dev,
+        status->st_ino,
+        (uint64_t)status->st_mode << 8 | item->kind,
+        (uint64_t)status->st_size,
+        (uint64_t)status->st_mtim.tv_sec,
+        (uint64_t)status->st_mtim.tv_nsec,
+        (uint64_t)status->st_ctim.tv_sec,
+        (uint64_t)status->st_ctim.tv_nsec,
+    };
+    uint64_t stamp;
+
+    memcpy(facts + 8, item->digest, ASB_SHA256_SIZE);
+    crypto_shorthash((unsigned char *)&stamp, (unsigned char *)facts, sizeof facts, inventory->key);
+    return stamp | 1;
+}
+
+/*
+ * Git's rule: a file changed in the tick in which we read it could change again and keep its times.
+ * Some file systems count in hundredths of a second, and some in pairs of seconds.
+ */
+static bool is_settled(const struct stat *status, const struct timespec *started)
+{
+    double tick = status->st_ctim.tv_nsec == 0 ? 2 : 0.01;
+
+    return (double)(started->tv_sec - status->st_ctim.tv_sec) +
+               (double)(started->tv_nsec - status->st_ctim.tv_nsec) / 1e9 >
+           tick;
+}
+
+void asb_inventory_opaque(struct asb_item *item, const struct stat *status)
+{
+    char text[64];
+    int length = snprintf(text, sizeof text, "%lld %lld.%09ld", (long long)status->st_size,
+                          (long long)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+
+    item->kind = ASB_KIND_OPAQUE;
+    asb_sha256_of(text, (size_t)length, item->digest);
+}
+
+/* Less than asked for means that the file has shrunk. */
+static ssize_t read_block(int fd, char block[BLOCK_SIZE], off_t offset, off_t size)
+{
+    size_t wanted = size - offset < BLOCK_SIZE ? (size_t)(size - offset) : BLOCK_SIZE;
+    size_t done = 0;
+    ssize_t got = 0;
+
+    while (done < wanted &&
+           (got = TEMP_FAILURE_RETRY(pread(fd, block + done, wanted - done, offset + done))) > 0)
+        done += (size_t)got;
+    return got < 0 ? -errno : (ssize_t)done;
+}
+
+static void add_number(struct asb_sha256 *hash, off_t number)
+{
+    uint64_t stored = htobe64((uint64_t)number);
+
+    asb_sha256_add(hash, &stored, sizeof stored);
+}
+
+/* The start of the next block that is not in a hole. */
+static off_t skip_holes(int fd, off_t offset, off_t size)
+{
+    off_t data = lseek(fd, offset, SEEK_DATA);
+
+    if (data < 0)
+        return errno == ENXIO ? size : offset;
+    return data - data % BLOCK_SIZE;
+}
+
+/* A large file's digest leaves out blocks of zeros, so that holes cost nothing to hash. */
+static int hash_file(int fd, off_t size, char block[BLOCK_SIZE], uint8_t digest[ASB_SHA256_SIZE])
+{
+    bool large = size > LARGE_SIZE;
+    struct asb_sha256 hash;
+
+    asb_sha256_start(&hash);
+    if (large)
+        add_number(&hash, size);
+    for (off_t offset = 0; offset < size;) {
+        ssize_t length = read_block(fd, block, offset, size);
+
+        if (length < 0)
+            return (int)length;
+        if (length == 0)
+            break;
+        bool skipped = large && block[0] == 0 && memcmp(block, block + 1, length - 1) == 0;
+        if (large && !skipped)
+            add_number(&hash, offset);
+        if (!skipped)
+            asb_sha256_add(&hash, block, (size_t)length);
+        offset += length;
+        if (length < BLOCK_SIZE)
+            break;
+        if (skipped)
+            offset = skip_holes(fd, offset, size);
+    }
+    asb_sha256_finish(&hash, digest);
+    return 0;
+}
+
+static uint8_t kind_of_file(const struct stat *status)
+{
+    if (status->st_size > LARGE_SIZE)
+        return status->st_mode & S_IXUSR ? ASB_KIND_LARGE_PROGRAM : ASB_KIND_LARGE_FILE;
+    return status->st_mode & S_IXUSR ? ASB_KIND_PROGRAM : ASB_KIND_FILE;
+}
+
+/* For a link, or a file that would not open. */
+static int read_unopened(int top, const char *path, struct asb_item *item, struct stat *status,
+                         char block[BLOCK_SIZE])
+{
+    ASB_AUTO_CLOSE int fd = asb_open_no_links(top, path, O_PATH | O_NOFOLLOW, 0);
+
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, status) < 0)
+        return -errno;
+    if (S_ISREG(status->st_mode))
+        asb_inventory_opaque(item, status);
+    if (!S_ISLNK(status->st_mode))
+        return 0;
+    ssize_t length = readlinkat(fd, "", block, BLOCK_SIZE);
+    if (length < 0)
+        return -errno;
+    item->kind = ASB_KIND_LINK;
+    asb_sha256_of(block, (size_t)length, item->digest);
+    return 0;
+}
+
+static int read_item(const struct job *job, size_t index, char block[BLOCK_SIZE])
+{
+    const struct asb_inventory *inventory = &job->snapshot->inventory;
+    const char *path = asb_inventory_path(inventory, index);
+    struct asb_item *item = &inventory->items[index];
+    struct stat status = {0};
+    ASB_AUTO_CLOSE int fd = asb_open_no_links(job->top, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    int result = fd < 0 ? fd : 0;
+
+    item->kind = ASB_KIND_GONE;
+    if (fd == -ELOOP || fd == -EACCES || fd == -EPERM || fd == -EAGAIN) {
+        result = read_unopened(job->top, path, item, &status, block);
+    } else if (fd >= 0 && fstat(fd, &status) < 0) {
+        result = -errno;
+    } else if (fd >= 0 && S_ISREG(status.st_mode)) {
+        item->kind = kind_of_file(&status);
+        result = hash_file(fd, status.st_size, block, item->digest);
+    }
+    if (result == 0 && item->kind != ASB_KIND_OPAQUE &&
+        is_settled(&status, &job->snapshot->started))
+        item->stamp = asb_inventory_stamp(inventory, item, &status);
+    /* It was removed or replaced since it was listed. */
+    if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP || result == -ENXIO)
+        return 0;
+    return result;
+}
+
+static void *work(void *context)
+{
+    struct job *job = context;
+    const struct asb_inventory *inventory = &job->snapshot->inventory;
+    char block[BLOCK_SIZE];
+
+    for (size_t i; job->failure == 0 && (i = job->next++) < inventory->count;) {
+        int result = inventory->items[i].kind == ASB_KIND_PENDING ? read_item(job, i, block) : 0;
+
+        if (result < 0 && atomic_compare_exchange_strong(&job->failure, &(int){0}, result))
+            job->culprit = i;
+    }
+    return NULL;
+}
+
+/* Returns how many it started. The work gets done without any. */
+static size_t start_helpers(struct job *job, int64_t bytes, pthread_t helpers[THREAD_LIMIT])
+{
+    size_t count = 0;
+    cpu_set_t cores;
+    pthread_attr_t attributes;
+    sigset_t all;
+
+    if (bytes < BYTES_PER_THREAD || sched_getaffinity(0, sizeof cores, &cores) < 0 ||
+        pthread_attr_init(&attributes) != 0)
+        return 0;
+    sigfillset(&all);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    while (count + 1 < (size_t)CPU_COUNT(&cores) && count + 1 < THREAD_LIMIT &&
+           count < (size_t)bytes / BYTES_PER_THREAD &&
+           pthread_create(&helpers[count], &attributes, work, job) == 0)
+        count++;
+    pthread_attr_destroy(&attributes);
+    return count;
+}
+
+int asb_inventory_read(struct asb_snapshot *snapshot, int top, int64_t bytes,
+                       struct asb_error *error)
+{
+    struct asb_inventory *inventory = &snapshot->inventory;
+    struct job job = {.snapshot = snapshot, .top = top};
+    pthread_t helpers[THREAD_LIMIT];
+    size_t count = start_helpers(&job, bytes, helpers);
+    size_t kept = 0;
+
+    work(&job);
+    while (count > 0)
+        pthread_join(helpers[--count], NULL);
+    if (job.failure < 0)
+        return asb_fail_system(error, job.failure, "cannot read %s/%s", snapshot->workspace,
+                               asb_inventory_path(inventory, job.culprit));
+    for (size_t i = 0; i < inventory->count; i++)
+        if (inventory->items[i].kind != ASB_KIND_GONE)
+            inventory->items[kept++] = inventory->items[i];
+    inventory->count = kept;
+    return 0;
+}

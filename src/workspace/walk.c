@@ -1,0 +1,365 @@
+/*
+ * Choosing the files of a snapshot. A second snapshot looks through two sets of ignore rules: the
+ * present ones, which define its hash, and the earlier ones, so that no new rule hides a change.
+ */
+#include "workspace/inventory.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/tree.h"
+#include "workspace/listing.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    DEPTH_LIMIT = 128,
+    RULE_FILE_LIMIT = 256 << 10,
+    RULES_LIMIT = 8 << 20,
+    COST_OF_OPENING = 8192, /* as bytes to hash */
+};
+
+/* Tools make these together with the rule that ignores them, so a new rule may hide a new one. */
+static const char *const tool_folders[] = {
+    "node_modules/", "target/", "__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/",
+    ".hypothesis/",  ".tox/",   ".nox/",        ".venv/",         "venv/",        NULL,
+};
+
+struct walk {
+    struct asb_snapshot *snapshot;
+    const struct asb_snapshot_scope *scope;
+    const struct asb_snapshot *before;
+    const struct asb_inventory *known;
+    size_t cursor; /* into `known`, which is in the order of the walk */
+    size_t rules_size;
+    int64_t pending;
+    const char *relative; /* points into `path` */
+    char path[2 * PATH_MAX + NAME_MAX + 2];
+};
+
+struct view {
+    const struct asb_ignore *rules;
+    bool hidden; /* the folder is ignored */
+};
+
+struct folder {
+    int fd;
+    size_t length; /* of its absolute path, with the final slash */
+    unsigned depth;
+    struct asb_git_tree *tree;
+    size_t tree_length; /* of the path of the work tree's top, likewise */
+    struct view now;
+    struct view then;
+    bool excused; /* the earlier rules do not apply here */
+    bool unseen;  /* only the earlier rules lead here */
+};
+
+static int walk_folder(struct walk *walk, struct folder *folder);
+
+static void free_tree(struct asb_git_tree **tree)
+{
+    if (*tree)
+        asb_git_tree_release(*tree);
+    free(*tree);
+}
+
+/* Rules that cannot be read, or are past a limit, ignore nothing. */
+static int add_rules(struct walk *walk, struct folder *folder, const char *place, const char *name)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {.limit = RULE_FILE_LIMIT};
+    struct asb_snapshot *snapshot = walk->snapshot;
+    int result = name ? asb_git_read(place, name, &text) : asb_git_read_linked(place, &text);
+
+    if (result < 0 || walk->rules_size + text.length > RULES_LIMIT)
+        return 0;
+    walk->rules_size += text.length;
+    if (asb_array_grow(&snapshot->rules, snapshot->rules_count, sizeof(struct asb_ignore *)) < 0)
+        return -ENOMEM;
+    struct asb_ignore *rules =
+        asb_ignore_parse(&text, folder->length, folder->tree->ignore_case, folder->now.rules);
+    folder->now.rules = snapshot->rules[snapshot->rules_count++] = rules;
+    return rules ? 0 : -ENOMEM;
+}
+
+/* Starts the rules afresh at the top of a work tree. */
+static int enter_tree(struct walk *walk, struct folder *folder, struct asb_git_tree *tree,
+                      const char *top)
+{
+    int result = asb_git_tree_configure(tree, top, walk->scope->home);
+
+    folder->tree = tree;
+    folder->tree_length = folder->length;
+    folder->now = (struct view){0};
+    if (result == 0)
+        result = add_rules(walk, folder, tree->excludes_file, NULL);
+    if (result == 0 && tree->repository.common[0])
+        result = add_rules(walk, folder, tree->repository.common, "info/exclude");
+    return result;
+}
+
+static int is_tracked(const struct walk *walk, const struct folder *folder)
+{
+    return asb_git_tree_tracks(folder->tree, walk->path + folder->tree_length);
+}
+
+/* A submodule or a clone inside the workspace has rules and an index of its own. */
+static int enter_nested_tree(struct walk *walk, struct folder *folder, struct asb_git_tree **tree)
+{
+    int holds_tracked = is_tracked(walk, folder);
+
+    if (holds_tracked != 0 || folder->length >= PATH_MAX)
+        return holds_tracked < 0 ? holds_tracked : 0;
+    *tree = calloc(1, sizeof **tree);
+    if (!*tree)
+        return -ENOMEM;
+    walk->path[folder->length - 1] = '\0';
+    int result = 0;
+    if (asb_git_repository_at(walk->path, &(*tree)->repository))
+        result = enter_tree(walk, folder, *tree, walk->path);
+    walk->path[folder->length - 1] = '/';
+    return result;
+}
+
+/* Moves to the first known path that does not sort before the present one, and returns it. */
+static const char *seek_known(struct walk *walk)
+{
+    for (; walk->cursor < walk->known->count; walk->cursor++) {
+        const char *path = asb_inventory_path(walk->known, walk->cursor);
+
+        if (strcmp(path, walk->relative) >= 0)
+            return path;
+    }
+    return "";
+}
+
+static struct asb_item *add_item(struct walk *walk, bool hidden)
+{
+    struct asb_inventory *inventory = &walk->snapshot->inventory;
+    size_t name = inventory->names.length;
+
+    if (inventory->count == ASB_INVENTORY_FILE_LIMIT)
+        inventory->names.status = -EFBIG;
+    asb_buffer_add(&inventory->names, walk->relative, strlen(walk->relative) + 1);
+    if (inventory->names.status == 0)
+        inventory->names.status =
+            asb_array_grow(&inventory->items, inventory->count, sizeof *inventory->items);
+    if (inventory->names.status < 0)
+        return NULL;
+    struct asb_item *item = &inventory->items[inventory->count++];
+    item->name = (uint32_t)name;
+    item->hidden = hidden;
+    return item;
+}
+
+/* The present path cannot be read; `name` in `fd` tells what can be known of it. */
+static int add_opaque(struct walk *walk, int fd, const char *name, bool hidden)
+{
+    struct stat status;
+
+    if (fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 &&
+        fstat(fd, &status) < 0)
+        return -errno;
+    struct asb_item *item = add_item(walk, hidden);
+    if (!item)
+        return walk->snapshot->inventory.names.status;
+    asb_inventory_opaque(item, &status);
+    return 0;
+}
+
+static bool hides(const struct view *view, const char *path, bool folder)
+{
+    return view->hidden || asb_ignore_covers(view->rules, path, folder);
+}
+
+static bool predates(const struct timespec *left, const struct timespec *right)
+{
+    return left->tv_sec != right->tv_sec ? left->tv_sec < right->tv_sec
+                                         : left->tv_nsec < right->tv_nsec;
+}
+
+static void fill_item(struct walk *walk, struct asb_item *item, const struct asb_item *known,
+                      const struct stat *status)
+{
+    if (known && known->stamp == asb_inventory_stamp(walk->known, known, status)) {
+        memcpy(item->digest, known->digest, sizeof item->digest);
+        item->kind = known->kind;
+        item->stamp = known->stamp;
+    } else {
+        walk->pending += COST_OF_OPENING + (status->st_size < INT_MAX ? status->st_size : INT_MAX);
+    }
+}
+
+static int visit_file(struct walk *walk, const struct folder *folder, const char *name)
+{
+    bool is_known = strcmp(seek_known(walk), walk->relative) == 0;
+    int shown = hides(&folder->now, walk->path, false) ? is_tracked(walk, folder) : 1;
+    bool shown_then = walk->before && (is_known || !hides(&folder->then, walk->path, false));
+    struct stat status;
+
+    if (shown < 0 || (!shown && (!shown_then || folder->excused)))
+        return shown;
+    if (strlen(walk->relative) >= PATH_MAX)
+        return add_opaque(walk, folder->fd, name, !shown);
+    if (fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        if (errno == EACCES)
+            return add_opaque(walk, folder->fd, "", !shown);
+        return errno == ENOENT ? 0 : -errno;
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        return 0;
+    struct asb_item *item = add_item(walk, !shown);
+    if (!item)
+        return walk->snapshot->inventory.names.status;
+    item->revealed =
+        walk->before && !shown_then && predates(&status.st_ctim, &walk->before->started);
+    fill_item(walk, item, is_known ? &walk->known->items[walk->cursor] : NULL, &status);
+    return 0;
+}
+
+/* The present path ends with the folder's name, and gets its slash here. */
+static int visit_folder(struct walk *walk, const struct folder *parent, size_t length)
+{
+    struct folder folder = *parent;
+    char name[NAME_MAX + 1];
+
+    stpcpy(name, walk->path + parent->length);
+    folder.length = length + 1;
+    folder.depth++;
+    folder.now.hidden = hides(&parent->now, walk->path, true);
+    folder.then.hidden = !walk->before || hides(&parent->then, walk->path, true);
+    int shown = folder.now.hidden ? is_tracked(walk, parent) : 1;
+    stpcpy(walk->path + length, "/");
+    if (shown == 0)
+        shown = is_tracked(walk, parent);
+    bool is_known = walk->before && asb_text_starts(seek_known(walk), walk->relative);
+    folder.excused |=
+        walk->before && !is_known && asb_text_among(walk->path + parent->length, tool_folders);
+    if (shown < 0 || (!shown && !is_known && (folder.then.hidden || folder.excused)))
+        return shown;
+
+    if (folder.depth > DEPTH_LIMIT || strlen(walk->relative) >= PATH_MAX)
+        return add_opaque(walk, parent->fd, name, !shown);
+    ASB_AUTO_CLOSE int fd = asb_open_no_links(parent->fd, name, O_RDONLY | O_DIRECTORY, 0);
+    if (fd == -EACCES || fd == -EPERM)
+        return add_opaque(walk, parent->fd, name, !shown);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? 0 : fd;
+    folder.fd = fd;
+    /* What only the earlier rules lead to must not get into the hash by rules of its own. */
+    folder.unseen = !shown;
+    return walk_folder(walk, &folder);
+}
+
+static int visit(struct walk *walk, const struct folder *folder, const char *name)
+{
+    size_t length = (size_t)(stpcpy(walk->path + folder->length, name) - walk->path);
+    bool is_folder = walk->path[length - 1] == '/';
+
+    if (is_folder)
+        walk->path[--length] = '\0';
+    if (walk->scope->excluded && asb_list_has(walk->scope->excluded, walk->relative))
+        return 0;
+    return is_folder ? visit_folder(walk, folder, length) : visit_file(walk, folder, name);
+}
+
+/* Records the rules that start at this folder, and picks up those that did so earlier. */
+static int note_rules(struct walk *walk, struct folder *folder, bool changed)
+{
+    size_t length = strlen(walk->relative);
+    const struct asb_ignore **rules =
+        walk->before ? asb_map_find(&walk->before->rules_by_folder, walk->relative, length) : NULL;
+
+    if (rules)
+        folder->then = (struct view){*rules, false};
+    if (!changed)
+        return 0;
+    rules = asb_map_insert(&walk->snapshot->rules_by_folder, walk->relative, length);
+    if (!rules)
+        return -ENOMEM;
+    *rules = folder->now.rules;
+    return 0;
+}
+
+static int walk_folder(struct walk *walk, struct folder *folder)
+{
+    ASB_AUTO(asb_listing_release) struct asb_listing listing = {0};
+    ASB_AUTO(free_tree) struct asb_git_tree *tree = NULL;
+    int result = asb_listing_read(&listing, folder->fd);
+
+    if (result == -ENOENT)
+        return 0;
+    if (result == 0 && listing.has_git && folder->depth > 0 && !folder->unseen)
+        result = enter_nested_tree(walk, folder, &tree);
+    if (result == 0 && listing.has_gitignore && !folder->now.hidden)
+        result = add_rules(walk, folder, walk->path, ".gitignore");
+    if (result == 0)
+        result = note_rules(walk, folder,
+                            !folder->now.hidden &&
+                                (listing.has_git || listing.has_gitignore || folder->depth == 0));
+    for (size_t i = 0; result == 0 && i < listing.count; i++)
+        result = visit(walk, folder, listing.names[i]);
+    return result;
+}
+
+/*
+ * A workspace that is part of a work tree takes the rules from above. Returns 1 if those ignore
+ * the workspace itself, which then has nothing to do with that repository.
+ */
+static int descend(struct walk *walk, struct folder *folder, const char *top)
+{
+    const char *workspace = walk->scope->workspace;
+    int result = 0;
+
+    for (size_t at = strlen(top); result == 0 && workspace[at] == '/';) {
+        *(char *)mempcpy(walk->path, workspace, at) = '\0';
+        result = add_rules(walk, folder, walk->path, ".gitignore");
+        at += 1 + strcspn(workspace + at + 1, "/");
+        *(char *)mempcpy(walk->path, workspace, at) = '\0';
+        folder->length = at + 1;
+        if (result == 0 && asb_ignore_covers(folder->now.rules, walk->path, true))
+            return 1;
+    }
+    return result;
+}
+
+static int enter_workspace(struct walk *walk, struct folder *folder, struct asb_git_tree *tree)
+{
+    const char *workspace = walk->scope->workspace;
+    char top[PATH_MAX];
+    int result = 1;
+
+    stpcpy(top, workspace);
+    if (asb_git_repository_above(top, walk->scope->home, &tree->repository)) {
+        folder->length = strlen(top) + 1;
+        result = enter_tree(walk, folder, tree, top);
+        if (result == 0)
+            result = descend(walk, folder, top);
+    }
+    folder->length = (size_t)(stpcpy(stpcpy(walk->path, workspace), "/") - walk->path);
+    walk->relative = walk->path + folder->length;
+    if (result <= 0)
+        return result;
+    *tree = (struct asb_git_tree){0};
+    return enter_tree(walk, folder, tree, workspace);
+}
+
+int64_t asb_inventory_walk(struct asb_snapshot *snapshot, int top,
+                           const struct asb_snapshot_scope *scope,
+                           const struct asb_snapshot *before, const struct asb_inventory *known,
+                           struct asb_error *error)
+{
+    ASB_AUTO(asb_git_tree_release) struct asb_git_tree tree = {0};
+    struct walk walk = {.snapshot = snapshot, .scope = scope, .before = before, .known = known};
+    struct folder folder = {.fd = top};
+    int result = enter_workspace(&walk, &folder, &tree);
+
+    if (result == 0)
+        result = walk_folder(&walk, &folder);
+    if (result == -EFBIG)
+        return asb_fail(error, EFBIG,
+                        "the workspace is limited to %d files that git does not ignore",
+                        ASB_INVENTORY_FILE_LIMIT);
+    return result < 0 ? asb_fail_system(error, result, "cannot list %s", walk.path) : walk.pending;
+}
