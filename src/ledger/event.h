@@ -57,7 +57,7 @@ struct asb_event {
     uint64_t lost;              /* set by the ledger: earlier events that it failed to record */
 };
 
-/* Such as "file.write". */
+/* Such as "file.write"; NULL past the last type. */
 const char *asb_event_type_name(enum asb_event_type type);
 
 /* Takes events in order; their strings last only for the call. A negative result stops it all. */

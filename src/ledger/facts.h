@@ -55,7 +55,7 @@ void asb_words_encode(struct asb_buffer *out, const char *const *words);
 /* The memory behind decoded facts. A zeroed one is ready. */
 struct asb_facts_storage {
     struct asb_list strings;
-    struct asb_list lists[4];
+    struct asb_list lists[4]; /* one for each list of strings among the facts */
     struct asb_control *controls;
 };
 

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/list.h"
 #include "ledger/chain.h"
 #include "ledger/event.h"
 

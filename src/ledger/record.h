@@ -6,15 +6,16 @@
 
 #include "base/state.h"
 #include "crypto/key.h"
-#include "ledger/checkpoint.h"
 #include "ledger/event.h"
 #include "ledger/facts.h"
+#include "ledger/source.h"
 
+/* A zeroed record may be released. */
 struct asb_record {
-    /* Signed by `claim.signer`. Whether to trust that key is the caller's business. */
+    /* Signed by `checkpoint.claim.signer`. Whether to trust that key is up to the caller. */
     struct asb_run_facts run;
     struct asb_changes changes; /* empty until the run is sealed */
-    struct asb_claim claim;
+    struct asb_checkpoint checkpoint;
 
     int folder;   /* the run's folder in this user's store, or -1 */
     bool live;    /* it is still running */
@@ -27,19 +28,10 @@ struct asb_record {
     int64_t culprit; /* after -EBADMSG: the first event that does not match, or -1 */
 
     /* Private. */
-    int fd;
-    bool is_journal;
-    uint64_t events_at;
-    uint64_t events_end;
-    struct asb_buffer checkpoint;
+    bool in_use;
+    struct asb_source source;
     struct asb_facts_storage storage;
 };
-
-/* What to give a record that asb_record_release() may see before it is opened. */
-#define ASB_RECORD_INIT                                                                            \
-    {                                                                                              \
-        .folder = -1, .fd = -1                                                                     \
-    }
 
 /*
  * Opens what `name` means: "last", a receipt file, a run's id or the start of one. It checks all

@@ -19,7 +19,10 @@
 ASB_MUST_CHECK int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
                                     struct asb_error *error);
 
-/* Returns a descriptor for the folder of the run that `name` means: an id, its start, or "last". */
+/*
+ * Returns a descriptor for the folder of the run that `name` means: an id, its start, or "last".
+ * Fails with -ESRCH if there is none.
+ */
 ASB_MUST_CHECK int asb_store_find(const struct asb_state *state, const char *name,
                                   char id[ASB_RUN_ID_SIZE], struct asb_error *error);
 

@@ -1,0 +1,20 @@
+#include "ledger/event.h"
+
+static const char *const names[] = {
+    [ASB_EVENT_RUN_START] = "run.start",
+    [ASB_EVENT_RUN_END] = "run.end",
+    [ASB_EVENT_COMMAND_START] = "command.start",
+    [ASB_EVENT_COMMAND_END] = "command.end",
+    [ASB_EVENT_PROCESS_START] = "process.start",
+    [ASB_EVENT_PROCESS_EXEC] = "process.exec",
+    [ASB_EVENT_FILE_READ] = "file.read",
+    [ASB_EVENT_FILE_WRITE] = "file.write",
+    [ASB_EVENT_NET_CONNECT] = "net.connect",
+    [ASB_EVENT_HOST_CONTROL] = "host.control",
+    [ASB_EVENT_LIMIT] = "limit",
+};
+
+const char *asb_event_type_name(enum asb_event_type type)
+{
+    return (size_t)type < ASB_COUNT(names) ? names[type] : NULL;
+}

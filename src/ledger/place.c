@@ -1,0 +1,64 @@
+#include "ledger/place.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+int asb_place_check(const struct asb_place *place, struct asb_error *error)
+{
+    struct stat status;
+
+    if (fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : asb_fail_system(error, errno, "cannot write %s", place->name);
+    if (S_ISREG(status.st_mode))
+        return 0;
+    return asb_fail(error, EINVAL, "cannot write %s: it is a %s; name a regular file", place->name,
+                    S_ISDIR(status.st_mode)   ? "folder"
+                    : S_ISLNK(status.st_mode) ? "symbolic link"
+                                              : "special file");
+}
+
+/* ext4 flushes a file that is renamed over another, but not one that is exchanged with it. */
+static int take_name(const struct asb_place *place, const char *temporary)
+{
+    int folder = place->folder;
+
+    if (renameat2(folder, temporary, folder, place->name, RENAME_EXCHANGE) < 0)
+        return renameat(folder, temporary, folder, place->name) < 0 ? -errno : 0;
+    if (unlinkat(folder, temporary, 0) == 0)
+        return 0;
+    /* A folder had the name: put it back. */
+    int result = -errno;
+    renameat2(folder, temporary, folder, place->name, RENAME_EXCHANGE);
+    return result;
+}
+
+int asb_place_replace(const struct asb_place *place, asb_place_writer *write, void *context,
+                      struct asb_error *error)
+{
+    char temporary[32];
+    uint64_t random = 0;
+    int fd = getrandom(&random, sizeof random, 0) < 0 ? -errno : 0;
+
+    snprintf(temporary, sizeof temporary, ".asb-%016" PRIx64, random);
+    if (fd == 0)
+        fd = asb_open_no_links(place->folder, temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    if (fd < 0)
+        return asb_fail_system(error, fd, "cannot write %s", place->name);
+
+    int result = write(context, fd, error);
+    /* A network file system may report a full disk only now. */
+    int ending = close(fd) < 0 ? -errno : 0;
+    if (result == 0 && ending == 0)
+        ending = take_name(place, temporary);
+    if (result == 0 && ending < 0)
+        result = asb_fail_system(error, ending, "cannot write %s", place->name);
+    if (result < 0)
+        unlinkat(place->folder, temporary, 0);
+    return result;
+}
