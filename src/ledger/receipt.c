@@ -121,7 +121,8 @@ static int record_and_sign(struct signing *signing, const struct asb_event *even
 
 int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
 {
-    struct signing signing = {receipt, &(struct asb_changes){0}};
+    const struct asb_changes none = {0};
+    struct signing signing = {receipt, &none};
     struct asb_event start = {
         .type = ASB_EVENT_RUN_START,
         .target = receipt->run.id,

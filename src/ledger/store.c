@@ -5,7 +5,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +14,6 @@
 
 #define RUNS "runs"
 #define PRUNED "pruned" /* an empty file, whose time is that of the last pruning */
-#define ID_PATTERN "[0-9]???????-??????-???-????????"
 
 enum {
     PRUNE_EVERY_SECONDS = 3600,
@@ -31,6 +29,12 @@ static void format_id(char id[ASB_RUN_ID_SIZE], int64_t time_ms, uint32_t random
     size_t length = strftime(id, ASB_RUN_ID_SIZE, "%Y%m%d-%H%M%S", &parts);
     snprintf(id + length, ASB_RUN_ID_SIZE - length, "-%03u-%08" PRIx32,
              (unsigned)((uint64_t)time_ms % 1000), random);
+}
+
+static bool is_id(const char *name)
+{
+    return strlen(name) == ASB_RUN_ID_SIZE - 1 &&
+           strspn(name, "0123456789abcdef-") == ASB_RUN_ID_SIZE - 1;
 }
 
 static int open_run(int runs, const char *id)
@@ -68,7 +72,7 @@ bool asb_store_is_live(int folder)
 static int add_id(void *ids, int folder, const struct dirent *entry)
 {
     (void)folder;
-    return fnmatch(ID_PATTERN, entry->d_name, 0) == 0 ? asb_list_add(ids, entry->d_name) : 0;
+    return is_id(entry->d_name) ? asb_list_add(ids, entry->d_name) : 0;
 }
 
 int asb_store_list(const struct asb_state *state, struct asb_list *ids, struct asb_error *error)
@@ -108,7 +112,7 @@ int asb_store_find(const struct asb_state *state, const char *name, char id[ASB_
 {
     ASB_AUTO(asb_list_release) struct asb_list ids = {0};
     ASB_AUTO_CLOSE int runs = open_run(state->fd, RUNS);
-    int folder = fnmatch(ID_PATTERN, name, FNM_PATHNAME) == 0 ? open_run(runs, name) : -ESRCH;
+    int folder = is_id(name) ? open_run(runs, name) : -ESRCH;
 
     if (folder >= 0) {
         snprintf(id, ASB_RUN_ID_SIZE, "%s", name);

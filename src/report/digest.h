@@ -8,6 +8,7 @@
 
 struct asb_refused_target {
     char *name;   /* a file, address or command line; cut if very long */
+    char *program; /* the last component of the event's target */
     char *detail; /* of its first event, or NULL */
     uint64_t count;
     uint64_t first_event;
@@ -23,7 +24,7 @@ struct asb_refusals {
     struct asb_refused_target *targets;
 };
 
-/* A zeroed digest is empty and ready. */
+/* A zeroed digest is empty and ready. Probes of /proc are counted, but put in no group. */
 struct asb_digest {
     uint64_t events;
     uint64_t findings;  /* events with a finding */
@@ -39,5 +40,8 @@ struct asb_digest {
 
 /* An asb_event_visitor, whose context is a struct asb_digest. */
 ASB_MUST_CHECK int asb_digest_add(void *digest, const struct asb_event *event);
+
+/* Whether the group is neither a finding nor a limit. */
+bool asb_refusals_are_probes(const struct asb_refusals *group);
 
 void asb_digest_release(struct asb_digest *digest);

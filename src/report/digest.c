@@ -1,0 +1,178 @@
+#include "report/digest.h"
+
+#include "base/path.h"
+#include "report/wording.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NAME_BYTES = 1024,
+    /* So that probes, however varied, leave room for findings. */
+    MOST_GROUPS_WITH_PROBES = ASB_DIGEST_MAX_GROUPS / 2,
+};
+
+static bool same_text(const char *one, const char *other)
+{
+    return one && other ? strncmp(one, other, NAME_BYTES) == 0 : one == other;
+}
+
+/* NULL stays NULL. Sets *result if memory runs out. */
+static char *copy(const char *text, int *result)
+{
+    char *copied = text ? strndup(text, NAME_BYTES) : NULL;
+
+    if (text && !copied)
+        *result = -ENOMEM;
+    return copied;
+}
+
+static int gravity(enum asb_event_type type, const struct asb_decision *decision)
+{
+    /* A limit is why the run ended, which the user wants to know before all else. */
+    if (type == ASB_EVENT_LIMIT)
+        return ASB_LEVEL_CRITICAL + 1;
+    return asb_finding_kind(decision->finding)->level;
+}
+
+static struct asb_refusals *find_group(const struct asb_digest *digest, enum asb_event_type type,
+                                       const struct asb_decision *decision)
+{
+    for (size_t i = 0; i < digest->group_count; i++) {
+        struct asb_refusals *group = &digest->groups[i];
+
+        if (group->type == type && group->decision.finding == decision->finding &&
+            group->decision.waived == decision->waived &&
+            same_text(group->decision.rule, decision->rule) &&
+            same_text(group->decision.pattern, decision->pattern))
+            return group;
+    }
+    return NULL;
+}
+
+static void release_group(struct asb_refusals *group)
+{
+    for (size_t i = 0; i < group->target_count; i++) {
+        free(group->targets[i].name);
+        free(group->targets[i].program);
+        free(group->targets[i].detail);
+    }
+    free(group->targets);
+    free((char *)group->decision.rule);
+    free((char *)group->decision.pattern);
+    free((char *)group->decision.origin.file);
+}
+
+
+static int add_target(struct asb_refusals *group, const char *name, const struct asb_event *event)
+{
+    for (size_t i = 0; i < group->target_count; i++) {
+        if (same_text(group->targets[i].name, name)) {
+            group->targets[i].count++;
+            return 0;
+        }
+    }
+    if (group->target_count == ASB_DIGEST_MAX_TARGETS) {
+        group->unlisted++;
+        return 0;
+    }
+    int result = asb_array_grow(&group->targets, group->target_count, sizeof *group->targets);
+    if (result < 0)
+        return result;
+    const char *program = asb_path_name(event->target ? event->target : "");
+    struct asb_refused_target target = {copy(name, &result), copy(program, &result),
+                                        copy(event->detail, &result), 1, event->index};
+    if (result == 0) {
+        group->targets[group->target_count++] = target;
+        return 0;
+    }
+    free(target.name);
+    free(target.program);
+    free(target.detail);
+    return result;
+}
+
+static int add_group(struct asb_digest *digest, const struct asb_decision *decision,
+                     const char *name, const struct asb_event *event)
+{
+    struct asb_refusals group = {.type = event->type, .decision = *decision, .count = 1};
+    int result = add_target(&group, name, event);
+    size_t at = digest->group_count;
+
+    group.decision.rule = copy(decision->rule, &result);
+    group.decision.pattern = copy(decision->pattern, &result);
+    group.decision.origin.file = copy(decision->origin.file, &result);
+    if (result == 0)
+        result = asb_array_grow(&digest->groups, digest->group_count, sizeof group);
+    if (result < 0) {
+        release_group(&group);
+        return result;
+    }
+    for (; at > 0 && gravity(digest->groups[at - 1].type, &digest->groups[at - 1].decision) <
+                         gravity(event->type, decision);
+         at--)
+        digest->groups[at] = digest->groups[at - 1];
+    digest->groups[at] = group;
+    digest->group_count++;
+    return 0;
+}
+
+static int fold(struct asb_digest *digest, const struct asb_event *event)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer name = {0};
+    struct asb_decision decision = event->decision;
+
+    if (event->type == ASB_EVENT_LIMIT)
+        decision.rule = event->target;
+    if (!decision.rule)
+        decision.rule = "";
+    asb_wording_subject(&name, event, NAME_BYTES);
+
+    struct asb_refusals *group = find_group(digest, event->type, &decision);
+    if (group) {
+        group->count++;
+        return add_target(group, asb_buffer_text(&name), event);
+    }
+    if (digest->group_count <
+        (gravity(event->type, &decision) > 0 ? ASB_DIGEST_MAX_GROUPS : MOST_GROUPS_WITH_PROBES))
+        return add_group(digest, &decision, asb_buffer_text(&name), event);
+    digest->ungrouped++;
+    return 0;
+}
+
+int asb_digest_add(void *context, const struct asb_event *event)
+{
+    struct asb_digest *digest = context;
+    enum asb_finding finding = event->decision.finding;
+
+    digest->events++;
+    if (event->lost > digest->lost)
+        digest->lost = event->lost;
+    if (finding != ASB_FINDING_NONE) {
+        digest->findings++;
+        digest->by_finding[finding]++;
+        if (asb_finding_kind(finding)->level > digest->worst)
+            digest->worst = asb_finding_kind(finding)->level;
+    } else if (event->type != ASB_EVENT_LIMIT) {
+        if (event->decision.verdict == ASB_VERDICT_ALLOW)
+            return 0;
+        digest->probes++;
+        if (event->target && asb_path_below(event->target, "/proc"))
+            return 0;
+    }
+    return fold(digest, event);
+}
+
+bool asb_refusals_are_probes(const struct asb_refusals *group)
+{
+    return gravity(group->type, &group->decision) == ASB_LEVEL_NONE;
+}
+
+void asb_digest_release(struct asb_digest *digest)
+{
+    for (size_t i = 0; i < digest->group_count; i++)
+        release_group(&digest->groups[i]);
+    free(digest->groups);
+    *digest = (struct asb_digest){0};
+}

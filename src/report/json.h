@@ -1,0 +1,16 @@
+/* Writing JSON into a buffer. Each call puts a comma before what it adds, where one is needed. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts a member, or an element if `name` is NULL, and adds `raw`: a value, or its "{" or "[". */
+void asb_json_raw(struct asb_buffer *out, const char *name, const char *raw);
+
+/* Adds nothing if `text` is NULL. Bytes that are not UTF-8 are escaped as in a receipt. */
+void asb_json_text(struct asb_buffer *out, const char *name, const char *text);
+
+void asb_json_integer(struct asb_buffer *out, const char *name, int64_t number);
+void asb_json_flag(struct asb_buffer *out, const char *name, bool flag);

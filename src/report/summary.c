@@ -1,0 +1,153 @@
+#include "report/summary.h"
+
+#include "base/path.h"
+#include "report/wording.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    NAME_WIDTH = 120,
+    DETAIL_WIDTH = 200,
+    MOST_NAMES = 3,
+    MOST_GROUPS = 6,
+    MOST_PROBE_GROUPS = 2,
+};
+
+static void start_line(const struct asb_summary *summary, struct asb_buffer *out, const char *text)
+{
+    asb_buffer_add_text(out, summary->prefix ? summary->prefix : "");
+    asb_buffer_add_text(out, text);
+}
+
+static void add_names(struct asb_buffer *out, const char *const *names, size_t count)
+{
+    /* "and 1 more" takes as much room as the name would. */
+    size_t shown = count > MOST_NAMES + 1 ? MOST_NAMES : count;
+
+    for (size_t i = 0; i < shown; i++) {
+        asb_buffer_add_text(out, i > 0 ? ", " : "");
+        asb_wording_text(out, names[i], NAME_WIDTH);
+    }
+    if (shown < count)
+        asb_buffer_format(out, " and %zu more", count - shown);
+}
+
+static void add_changes(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const struct {
+        const char *verb;
+        const struct asb_list *paths;
+    } kinds[] = {
+        {"added ", &summary->changes->added},
+        {"modified ", &summary->changes->modified},
+        {"deleted ", &summary->changes->deleted},
+    };
+    bool started = false;
+
+    for (size_t i = 0; i < ASB_COUNT(kinds); i++) {
+        if (kinds[i].paths->count == 0)
+            continue;
+        if (started)
+            asb_buffer_format(out, "; %s", kinds[i].verb);
+        else
+            start_line(summary, out, kinds[i].verb);
+        add_names(out, (const char *const *)kinds[i].paths->items, kinds[i].paths->count);
+        started = true;
+    }
+    asb_buffer_add_text(out, started ? "\n" : "");
+}
+
+static void add_run_later(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const char *const *paths = summary->run->run_later;
+    size_t count = 0;
+
+    while (paths && paths[count])
+        count++;
+    if (count == 0)
+        return;
+    start_line(summary, out, "worth a look, since tools outside the sandbox act on ");
+    asb_buffer_add_text(out, count == 1 ? "it: " : "them: ");
+    add_names(out, paths, count);
+    asb_buffer_add_byte(out, '\n');
+}
+
+static void add_group(const struct asb_summary *summary, const struct asb_refusals *group,
+                      struct asb_buffer *out)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
+    const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
+    const struct asb_refused_target *first = &group->targets[0];
+    const char *names[ASB_DIGEST_MAX_TARGETS];
+
+    for (size_t i = 0; i < group->target_count; i++)
+        names[i] = group->targets[i].name;
+    start_line(summary, out, "");
+    asb_wording_refusal(out, group->type, &group->decision);
+    asb_buffer_add_byte(out, ' ');
+    add_names(out, names, group->unlisted > 0 ? MOST_NAMES : group->target_count);
+    asb_buffer_add_text(out, group->unlisted > 0 ? " and many more" : "");
+    if (group->count > group->target_count)
+        asb_buffer_format(out, " (%" PRIu64 " times)", group->count);
+    if (first->detail && group->target_count == 1) {
+        asb_buffer_add_text(out, ": ");
+        asb_wording_text(out, first->detail, DETAIL_WIDTH);
+    }
+    if (kind->id)
+        asb_buffer_format(out, " [%s, %s]", kind->id, asb_level_name(kind->level));
+    asb_buffer_add_byte(out, '\n');
+
+    start_line(summary, out, "  by ");
+    asb_wording_rule(out, &group->decision, summary->run);
+    asb_wording_advice(&advice, group, first);
+    asb_buffer_format(out, "%s%s\n", advice.length > 0 ? "; " : "", asb_buffer_text(&advice));
+}
+
+static void add_refusals(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const struct asb_digest *digest = summary->digest;
+    uint64_t unshown = 0;
+    size_t probe_groups = 0;
+
+    for (size_t i = 0; i < digest->group_count; i++) {
+        const struct asb_refusals *group = &digest->groups[i];
+
+        if (!asb_refusals_are_probes(group)) {
+            if (i < MOST_GROUPS)
+                add_group(summary, group, out);
+            else
+                unshown += group->count;
+        } else if (summary->run->exit_code != 0 && i < MOST_GROUPS &&
+                   probe_groups < MOST_PROBE_GROUPS) {
+            if (probe_groups++ == 0)
+                start_line(summary, out, "usually harmless, but perhaps why the command failed:\n");
+            add_group(summary, group, out);
+        }
+    }
+    if (unshown > 0) {
+        start_line(summary, out, "and ");
+        asb_wording_count(out, unshown, "more refusal", "more refusals");
+        asb_buffer_add_text(out, ": see 'agent-sandbox show --all ");
+        asb_wording_text(out, summary->run->id, NAME_WIDTH);
+        asb_buffer_add_text(out, "'\n");
+    }
+}
+
+void asb_summary_render(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    if (summary->changes)
+        add_changes(summary, out);
+    add_run_later(summary, out);
+    add_refusals(summary, out);
+    if (summary->digest->lost > 0) {
+        start_line(summary, out, "the record is incomplete: ");
+        asb_wording_count(out, summary->digest->lost, "event", "events");
+        asb_buffer_add_text(out, " could not be written\n");
+    }
+    if (summary->receipt) {
+        start_line(summary, out, "receipt: ");
+        asb_wording_text(out, summary->receipt, PATH_MAX);
+        asb_buffer_add_byte(out, '\n');
+    }
+}

@@ -1,0 +1,184 @@
+#include "report/wording.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "decide/rules.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=%@:,./"
+
+enum {
+    ENTRY_WIDTH = 300,
+};
+
+void asb_wording_text(struct asb_buffer *out, const char *text, size_t most)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer kept = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer printable = {0};
+    size_t length = strnlen(text, most);
+
+    while (length > 0 && length + 3 > most && (text[length] & 0xc0) == 0x80)
+        length--;
+    asb_buffer_add(&kept, text, length);
+    asb_text_printable(&printable, asb_buffer_text(&kept));
+
+    /* GitHub's runner obeys "##[" anywhere in a line of a job's log. */
+    const char *rest = asb_buffer_text(&printable);
+    for (const char *found; (found = strstr(rest, "##[")); rest = found + 3)
+        asb_buffer_format(out, "%.*s##\\x5b", (int)(found - rest), rest);
+    asb_buffer_add_text(out, rest);
+    asb_buffer_add_text(out, text[length] ? "..." : "");
+}
+
+void asb_wording_count(struct asb_buffer *out, uint64_t count, const char *one, const char *many)
+{
+    asb_buffer_format(out, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+void asb_wording_time(struct asb_buffer *out, int64_t time_ms)
+{
+    struct tm parts = {0};
+    char text[40];
+
+    gmtime_r(&(time_t){time_ms / 1000}, &parts);
+    asb_buffer_add(out, text, strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts));
+}
+
+static void add_shell_word(struct asb_buffer *out, const char *word, size_t most)
+{
+    bool plain = word[0] != '\0' && word[strspn(word, PLAIN_IN_SHELL)] == '\0';
+
+    asb_buffer_add_text(out, plain ? "" : "'");
+    for (size_t i = 0; word[i] && i <= most; i++) {
+        if (word[i] == '\'')
+            asb_buffer_add_text(out, "'\\'");
+        asb_buffer_add_byte(out, word[i]);
+    }
+    asb_buffer_add_text(out, plain ? "" : "'");
+}
+
+void asb_wording_command(struct asb_buffer *out, const char *const *argv, size_t most)
+{
+    size_t start = out->length;
+
+    for (size_t i = 0; argv && argv[i] && out->length - start <= most; i++) {
+        asb_buffer_add_text(out, i > 0 ? " " : "");
+        add_shell_word(out, argv[i], most);
+    }
+}
+
+void asb_wording_subject(struct asb_buffer *out, const struct asb_event *event, size_t most)
+{
+    const char *target = event->target ? event->target : "";
+
+    if (event->argv && event->argv[0])
+        asb_wording_command(out, event->argv, most);
+    else
+        asb_buffer_add(out, target, strnlen(target, most + 1));
+}
+
+void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
+                         const struct asb_decision *decision)
+{
+    static const char *const verbs[] = {
+        [ASB_EVENT_COMMAND_START] = "run",      [ASB_EVENT_PROCESS_EXEC] = "run",
+        [ASB_EVENT_FILE_READ] = "read",         [ASB_EVENT_FILE_WRITE] = "change",
+        [ASB_EVENT_NET_CONNECT] = "connect to", [ASB_EVENT_HOST_CONTROL] = "act on",
+    };
+    const char *verb = (size_t)type < ASB_COUNT(verbs) && verbs[type] ? verbs[type] : "use";
+
+    if (type == ASB_EVENT_LIMIT)
+        asb_buffer_add_text(out, "reached the limit");
+    else
+        asb_buffer_format(out, decision->waived ? "would be refused: %s" : "refused to %s", verb);
+}
+
+void asb_wording_rule(struct asb_buffer *out, const struct asb_decision *decision,
+                      const struct asb_run_facts *run)
+{
+    const char *file = decision->origin.file;
+    const char *below = file && run->workspace ? asb_path_below(file, run->workspace) : NULL;
+
+    asb_wording_text(out, decision->rule, ENTRY_WIDTH);
+    if (decision->pattern) {
+        asb_buffer_add_text(out, " \"");
+        asb_wording_text(out, decision->pattern, ENTRY_WIDTH);
+        asb_buffer_add_byte(out, '"');
+    }
+    if (!file)
+        return;
+    asb_buffer_add_text(out, " (");
+    asb_wording_text(out, below ? below : file, ENTRY_WIDTH);
+    if (decision->origin.line > 0)
+        asb_buffer_format(out, ":%u", decision->origin.line);
+    asb_buffer_add_byte(out, ')');
+}
+
+/* Which entry would allow a refused action. */
+enum remedy {
+    ITS_PATH,
+    ITS_PROGRAM,
+    THE_PATTERN,
+};
+
+static const struct {
+    const char *key;
+    const char *prefix;
+    enum remedy remedy;
+} remedies[] = {
+    {"allowed_paths_read", "", ITS_PATH},  {"allowed_paths_write", "", ITS_PATH},
+    {"denied_paths", "!", ITS_PATH},       {"protected_paths", "!", ITS_PATH},
+    {"allowed_commands", "", ITS_PROGRAM}, {"denied_commands", "!", THE_PATTERN},
+};
+
+/* The sandbox chose the name, so a pattern made of it must match nothing else. */
+static void add_literal(struct asb_buffer *out, const char *name, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("*?[\\", name[i]) || (i == 0 && strchr("!#~", name[i])))
+            asb_buffer_add_byte(out, '\\');
+        asb_buffer_add_byte(out, name[i]);
+    }
+}
+
+static void add_remedy(struct asb_buffer *entry, enum remedy remedy,
+                       const struct asb_refusals *group, const struct asb_refused_target *target)
+{
+    if (remedy == ITS_PATH) {
+        add_literal(entry, target->name, strlen(target->name));
+    } else if (remedy == ITS_PROGRAM) {
+        add_literal(entry, target->program, strlen(target->program));
+        asb_buffer_add_byte(entry, '*');
+    } else {
+        asb_buffer_add_text(entry, group->decision.pattern ? group->decision.pattern : "");
+    }
+}
+
+void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
+                        const struct asb_refused_target *target)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer entry = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer quoted = {0};
+    const char *rule = group->decision.rule;
+
+    if (asb_rule_explanation(rule))
+        asb_buffer_add_text(out, asb_rule_explanation(rule));
+    else if (group->type == ASB_EVENT_LIMIT)
+        asb_buffer_add_text(out, "to allow more, raise it in the policy");
+    else if (strcmp(rule, "allow_network") == 0)
+        asb_buffer_add_text(out, "the policy allows no network");
+
+    for (size_t i = 0; i < ASB_COUNT(remedies); i++) {
+        if (strcmp(remedies[i].key, rule) != 0)
+            continue;
+        asb_buffer_add_text(&entry, remedies[i].prefix);
+        add_remedy(&entry, remedies[i].remedy, group, target);
+        asb_text_json(&quoted, entry.data, entry.length);
+        asb_buffer_add_text(out, "to allow it, add ");
+        asb_wording_text(out, asb_buffer_text(&quoted), ENTRY_WIDTH);
+        asb_buffer_format(out, " to %s", rule);
+    }
+}
