@@ -180,9 +180,9 @@ static int load_stored(const struct asb_state *state, struct asb_key *key, struc
     add_pem(&pem, &public_form, key->public.bytes);
     result = pem.status < 0 ? pem.status
                             : asb_replace_file(state->fd, PUBLIC_FILE, pem.data, pem.length, 0644);
-    return result < 0 ? asb_fail_system(error, result, "cannot write the public key in %s",
-                                        state->path)
-                      : 0;
+    return result < 0
+               ? asb_fail_system(error, result, "cannot write the public key in %s", state->path)
+               : 0;
 }
 
 static int load_given(char *value, struct asb_key *key, struct asb_error *error)

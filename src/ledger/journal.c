@@ -131,8 +131,8 @@ static int prepare_argv(struct asb_journal *journal, struct asb_event *event)
     asb_buffer_truncate(&journal->argv, 0);
     asb_sha256_start(&whole);
     for (size_t i = 0; event->argv[i]; i++) {
-        int result = filter(journal, i > 0 ? event->argv[i - 1] : NULL, event->argv[i],
-                            &journal->word);
+        int result =
+            filter(journal, i > 0 ? event->argv[i - 1] : NULL, event->argv[i], &journal->word);
         if (result < 0)
             return result;
         size_t length = strlen(asb_buffer_text(&journal->word));
@@ -200,8 +200,8 @@ static int allocate(const struct asb_journal *journal, uint64_t end)
     uint64_t start = journal->shared->allocated;
 
     /* Where the file system cannot hold space ahead, the write itself finds the disk full. */
-    if (TEMP_FAILURE_RETRY(fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, (off_t)start,
-                                     (off_t)(end - start))) < 0 &&
+    if (TEMP_FAILURE_RETRY(
+            fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)(end - start))) < 0 &&
         (errno == ENOSPC || errno == EDQUOT))
         return -errno;
     journal->shared->allocated = end;
@@ -299,8 +299,8 @@ int asb_journal_status(const struct asb_journal *journal, struct asb_error *erro
 {
     int failure = journal->shared->failure;
 
-    if (failure == -EFBIG && current_position(journal).size + ASB_LINE_MAX_BYTES >
-                                 journal->options.max_bytes)
+    if (failure == -EFBIG &&
+        current_position(journal).size + ASB_LINE_MAX_BYTES > journal->options.max_bytes)
         return asb_fail(error, EFBIG, "the run's journal reached its limit of %" PRIu64 " bytes",
                         journal->options.max_bytes);
     if (failure < 0)

@@ -285,9 +285,9 @@ static int take_event(struct pass *pass, const struct asb_piece *piece, struct a
         asb_output_pace(reading->receipt);
     }
     result = reading->visit ? reading->visit(reading->context, &line->event) : 0;
-    return result < 0 ? asb_fail_system(error, result, "stopped at event %" PRIu64,
-                                        line->event.index)
-                      : 0;
+    return result < 0
+               ? asb_fail_system(error, result, "stopped at event %" PRIu64, line->event.index)
+               : 0;
 }
 
 /* Returns 1 and a journal's next event, or 0 after its last. */

@@ -1,4 +1,5 @@
-/* The two files that hold events, a receipt and a journal: finding their parts, and streaming them. */
+/* The two files that hold events, a receipt and a journal: finding their parts, and streaming them.
+ */
 #pragma once
 
 #include "base/output.h"

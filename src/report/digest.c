@@ -64,7 +64,6 @@ static void release_group(struct asb_refusals *group)
     free((char *)group->decision.origin.file);
 }
 
-
 static int add_target(struct asb_refusals *group, const char *name, const struct asb_event *event)
 {
     for (size_t i = 0; i < group->target_count; i++) {
