@@ -209,6 +209,8 @@ static int follow_extends(struct asb_chain *chain, const char *resolved, struct 
         const char *name = from_home ? extends->text + 2 : extends->text;
         int result = asb_path_join(path, from_home ? chain->request->home : resolved, "");
 
+        while (asb_text_starts(name, "./") && name[2] != '/')
+            name += 2;
         if (!from_home)
             asb_path_cut(path);
         if (result < 0 || asb_path_join(path, path, name) < 0)

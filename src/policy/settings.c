@@ -1,11 +1,11 @@
 #include "policy/settings.h"
 
 #include "base/text.h"
+#include "crypto/sha256.h"
+#include "scan/patterns.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <nettle/sha2.h>
-#include <sodium/utils.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,16 +114,18 @@ static int append_entry(const struct asb_key *key, struct asb_setting *setting,
 static int merge_list(const struct asb_key *key, struct asb_setting *merged,
                       const struct asb_setting *layer, struct asb_error *error)
 {
+    size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST : ASB_ENTRIES_MAX;
+
     if (!key->adds)
         asb_setting_release(merged);
     merged->origin = layer->origin;
     for (size_t i = 0; i < layer->count; i++) {
         if (append_entry(key, merged, &layer->entries[i]) < 0)
             return asb_fail_system(error, ENOMEM, "cannot merge %s", layer->origin.file);
-        if (merged->count > ASB_ENTRIES_MAX)
+        if (merged->count > most)
             return asb_fail_at(error, layer->entries[i].origin,
-                               "%s has more than %d entries with those it inherits; use wildcards",
-                               key->name, ASB_ENTRIES_MAX);
+                               "%s has more than %zu entries, with those it inherits; join some",
+                               key->name, most);
     }
     return 0;
 }
@@ -217,17 +219,16 @@ int asb_settings_narrow(const struct asb_settings *merged, struct asb_settings *
 }
 
 /* With its NUL, which no value holds, so no two policies give the same bytes. */
-static void hash_text(struct sha256_ctx *context, const char *text)
+static void hash_text(struct asb_sha256 *context, const char *text)
 {
-    sha256_update(context, strlen(text) + 1, (const uint8_t *)text);
+    asb_sha256_add(context, text, strlen(text) + 1);
 }
 
 void asb_settings_hash(const struct asb_settings *settings, char hash[65])
 {
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    struct sha256_ctx context;
+    struct asb_sha256 context;
 
-    sha256_init(&context);
+    asb_sha256_start(&context);
     hash_text(&context, HASH_FORMAT);
     for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
         const struct asb_setting *setting = &settings->of[id];
@@ -243,6 +244,5 @@ void asb_settings_hash(const struct asb_settings *settings, char hash[65])
         for (size_t i = 0; i < setting->count; i++)
             hash_text(&context, setting->entries[i].text);
     }
-    sha256_digest(&context, sizeof digest, digest);
-    sodium_bin2hex(hash, 2 * sizeof digest + 1, digest, sizeof digest);
+    asb_sha256_finish_hex(&context, hash);
 }

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "policy/glob.h"
+#include "scan/patterns.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <pcre2.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -192,19 +192,11 @@ static int check_variable(const char *text, struct asb_error *error)
 
 static int check_expression(const char *text, struct asb_error *error)
 {
-    PCRE2_UCHAR cause[128];
-    PCRE2_SIZE offset;
-    int code;
-    pcre2_code *compiled =
-        pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    pcre2_code *compiled = NULL;
+    int result = asb_pattern_compile(text, &compiled, error);
 
-    if (compiled) {
-        pcre2_code_free(compiled);
-        return 0;
-    }
-    pcre2_get_error_message(code, cause, sizeof cause);
-    return asb_fail(error, EINVAL, "%s, at offset %zu; write a PCRE2 regular expression",
-                    (const char *)cause, (size_t)offset);
+    pcre2_code_free(compiled);
+    return result < 0 ? asb_fail_within(error, -EINVAL, "write a PCRE2 regular expression") : 0;
 }
 
 int asb_value_check_entry(const struct asb_key *key, const char *text, struct asb_error *error)
