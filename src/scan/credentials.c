@@ -213,13 +213,7 @@ void asb_match_bearer(const struct asb_shape *shape, struct asb_window *window, 
 /* Steps over "user:", where the user may be empty or an e-mail address. */
 static bool skip_user(struct asb_window *window, size_t *at)
 {
-    for (size_t most = *at + USER_MOST; *at < most; ++*at) {
-        int byte = asb_peek(window, *at);
-
-        if (!asb_is(ASB_ALPHABET_QUOTED, byte) || byte == ':' || byte == '/' || byte == '[' ||
-            byte == '?' || byte == '#' || byte == ',')
-            break;
-    }
+    *at += asb_span(window, *at, ASB_ALPHABET_USER, USER_MOST);
     return asb_skip(window, at, ":");
 }
 
@@ -266,8 +260,7 @@ void asb_match_curl_password(const struct asb_shape *shape, struct asb_window *w
 {
     size_t user = at;
 
-    if (asb_behind(window, at, 1) != ' ' || !asb_skip(window, &user, shape->prefix) ||
-        !follows_curl(window, at))
+    if (!asb_skip(window, &user, shape->prefix) || !follows_curl(window, at))
         return;
     skip_quote(window, &user);
     if (!skip_user(window, &user))

@@ -11,17 +11,17 @@
 enum {
     NAME_MOST = 256, /* a longer name cannot be allowed */
     VALUE_LEAST = 8, /* no shape is shorter */
-    PAIR_BITS = 10,
+    HASH_BITS = 13,
 };
 
-/* The first two bytes of every shape. It costs little to make, and spares most comparisons. */
+/* The first three bytes of every shape. It costs little to make, and spares most comparisons. */
 struct openings {
-    uint64_t bits[(1 << PAIR_BITS) / 64];
+    uint64_t bits[(1 << HASH_BITS) / 64];
 };
 
-static unsigned pair_at(const char *text)
+static unsigned hash_at(const char *text)
 {
-    return (text[0] & 31U) << 5 | (text[1] & 31U);
+    return (text[0] & 31U) << 8 ^ (text[1] & 31U) << 4 ^ (text[2] & 31U);
 }
 
 static struct openings list_openings(void)
@@ -29,9 +29,9 @@ static struct openings list_openings(void)
     struct openings openings = {0};
 
     for (size_t i = 0; i < asb_shape_count; i++) {
-        unsigned pair = pair_at(asb_shapes[i].prefix);
+        unsigned hash = hash_at(asb_shapes[i].prefix);
 
-        openings.bits[pair / 64] |= 1ULL << pair % 64;
+        openings.bits[hash / 64] |= 1ULL << hash % 64;
     }
     return openings;
 }
@@ -43,14 +43,14 @@ static bool next_shape(const struct openings *openings, struct asb_window *windo
     const char *text = (const char *)window->bytes;
 
     for (; window->length >= VALUE_LEAST && *at + 2 < window->length; ++*at) {
-        unsigned pair = pair_at(text + *at);
+        unsigned hash = hash_at(text + *at);
 
-        if (!(openings->bits[pair / 64] >> pair % 64 & 1))
+        if (!(openings->bits[hash / 64] >> hash % 64 & 1))
             continue;
         for (const struct asb_shape *shape = asb_shapes; shape < asb_shapes + asb_shape_count;
              shape++) {
             if ((shape->prefix[2] | 0x20) != (text[*at + 2] | 0x20) ||
-                pair_at(shape->prefix) != pair)
+                hash_at(shape->prefix) != hash)
                 continue;
             *claim = ASB_NO_CLAIM;
             shape->match(shape, window, *at, claim);

@@ -180,6 +180,11 @@ static size_t skip_url(struct asb_window *window, size_t *at, const char *text, 
     return skip_plain(window, at, text, length);
 }
 
+static uint32_t high_surrogate(uint32_t character)
+{
+    return 0xd800 + ((character - 0x10000) >> 10);
+}
+
 static size_t skip_json(struct asb_window *window, size_t *at, const char *text, size_t length)
 {
     const char *escaped = strchr(json_escaped, *text);
@@ -190,8 +195,7 @@ static size_t skip_json(struct asb_window *window, size_t *at, const char *text,
         return 1;
     if (size > 0 && character <= 0xffff && skip_hex(window, at, "\\u", character, 4))
         return size;
-    if (size > 0 && character > 0xffff &&
-        skip_hex(window, at, "\\u", 0xd800 + ((character - 0x10000) >> 10), 4))
+    if (size > 0 && character > 0xffff && skip_hex(window, at, "\\u", high_surrogate(character), 4))
         return skip_hex(window, at, "\\u", 0xdc00 + (character & 0x3ff), 4) ? size : 0;
     return skip_plain(window, at, text, length);
 }
@@ -305,21 +309,15 @@ void asb_needle_match(const struct asb_needles *needles, size_t index, struct as
         claim->end = match_hex(window, at, text, needle->length);
 }
 
-/* The ways in which one byte of a needle can begin; three bytes of each are enough. */
+/* The ways in which one byte of a needle can be spelt, cut to the length of an opening. */
 struct spellings {
-    char items[8][ASB_GRAM_BYTES + 1];
+    char items[12][ASB_OPENING_BYTES + 1];
     size_t count;
 };
 
-static void spell(struct spellings *spellings, int first, int second, int third)
-{
-    char *item = spellings->items[spellings->count++];
-
-    item[0] = (char)first;
-    item[1] = (char)second;
-    item[2] = (char)third;
-    item[3] = '\0';
-}
+#define SPELL(spellings, ...)                                                                      \
+    memcpy((spellings)->items[(spellings)->count++], (char[ASB_OPENING_BYTES + 1]){__VA_ARGS__},   \
+           ASB_OPENING_BYTES + 1)
 
 static void list_escapes(struct spellings *spellings, const char *text, size_t length)
 {
@@ -327,57 +325,63 @@ static void list_escapes(struct spellings *spellings, const char *text, size_t l
     const char *escaped = strchr(json_escaped, byte);
     uint32_t character = 0;
 
-    spell(spellings, '%', hex_digits[byte >> 4], hex_digits[byte & 15]);
+    SPELL(spellings, '%', hex_digits[byte >> 4], hex_digits[byte & 15]);
     if (escaped)
-        spell(spellings, '\\', json_letters[escaped - json_escaped], 0);
-    if (asb_text_decode(text, length, &character) > 0)
-        spell(spellings, '\\', 'u', character > 0xffff ? 'd' : hex_digits[character >> 12]);
+        SPELL(spellings, '\\', json_letters[escaped - json_escaped]);
+    if (asb_text_decode(text, length, &character) > 0) {
+        uint32_t unit = character > 0xffff ? high_surrogate(character) : character;
+
+        SPELL(spellings, '\\', 'u', hex_digits[unit >> 12], hex_digits[unit >> 8 & 15]);
+    }
     if (byte == ' ')
-        spell(spellings, '+', 0, 0);
+        SPELL(spellings, '+');
     if (byte == '\n') {
-        spell(spellings, '\r', '\n', 0);
-        spell(spellings, '\r', '\r', '\n');
+        SPELL(spellings, '\r', '\n');
+        SPELL(spellings, '\r', '\r', '\n');
     }
 }
 
-/* This must list whatever the matchers above should find within a needle's first three bytes. */
+static void list_digit(struct spellings *spellings, char digit, bool may_wrap)
+{
+    SPELL(spellings, digit);
+    if (may_wrap) {
+        SPELL(spellings, '\n', digit);
+        SPELL(spellings, '\r', '\n', digit);
+    }
+}
+
+/* This must list whatever the matchers above should find within a needle's opening. */
 static void list_spellings(struct spellings *spellings, const struct asb_needle *needle,
                            const char *text, size_t index)
 {
     char byte = text[index];
     bool base64 = needle->encoding == ASB_ENCODING_BASE64;
+    bool hex_gap = needle->encoding == ASB_ENCODING_HEX && index == 2;
 
     spellings->count = 0;
-    spell(spellings, byte, 0, 0);
+    list_digit(spellings, byte, (base64 && index > 0) || hex_gap);
+    if (base64 && (byte == '+' || byte == '/'))
+        list_digit(spellings, byte == '+' ? '-' : '_', index > 0);
+    if (hex_gap) {
+        SPELL(spellings, ' ', byte);
+        SPELL(spellings, '\n', ' ');
+    }
     if (!asb_is(ASB_ALPHABET_ALNUM, byte))
         list_escapes(spellings, text + index, needle->length - index);
-    if (base64 && (byte == '+' || byte == '/'))
-        spell(spellings, byte == '+' ? '-' : '_', 0, 0);
-    if (base64 && index > 0) {
-        spell(spellings, '\n', byte, 0);
-        spell(spellings, '\r', '\n', byte);
-        if (byte == '+' || byte == '/')
-            spell(spellings, '\n', byte == '+' ? '-' : '_', 0);
-    }
-    if (needle->encoding == ASB_ENCODING_HEX && index == 2) {
-        spell(spellings, ' ', 0, 0);
-        spell(spellings, '\n', 0, 0);
-        spell(spellings, '\r', 0, 0);
-    }
 }
 
-/* Files each gram that starts with the `used` bytes of `gram` and goes on with `rest`. */
-static int file_grams(struct asb_prefilter *filter, uint32_t rule, char gram[ASB_GRAM_BYTES],
-                      size_t used, const struct spellings *rest)
+/* Files each opening that starts with the `used` bytes of `opening` and goes on with `rest`. */
+static int file_openings(struct asb_prefilter *filter, uint32_t rule,
+                         char opening[ASB_OPENING_BYTES], size_t used, const struct spellings *rest)
 {
-    if (used == ASB_GRAM_BYTES)
-        return asb_prefilter_add(filter, gram, rule);
+    if (used == ASB_OPENING_BYTES)
+        return asb_prefilter_add(filter, opening, rule);
     for (size_t i = 0; i < rest->count; i++) {
         size_t filled = used;
 
-        for (const char *byte = rest->items[i]; *byte && filled < ASB_GRAM_BYTES; byte++)
-            gram[filled++] = *byte;
-        if (file_grams(filter, rule, gram, filled, rest + 1) < 0)
+        for (const char *byte = rest->items[i]; *byte && filled < ASB_OPENING_BYTES; byte++)
+            opening[filled++] = *byte;
+        if (file_openings(filter, rule, opening, filled, rest + 1) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -387,12 +391,12 @@ int asb_needle_file(const struct asb_needles *needles, size_t index, struct asb_
                     uint32_t rule)
 {
     const struct asb_needle *needle = &needles->items[index];
-    struct spellings spellings[ASB_GRAM_BYTES];
-    char gram[ASB_GRAM_BYTES];
+    struct spellings spellings[ASB_OPENING_BYTES];
+    char opening[ASB_OPENING_BYTES];
 
-    for (size_t i = 0; i < ASB_GRAM_BYTES; i++)
+    for (size_t i = 0; i < ASB_OPENING_BYTES; i++)
         list_spellings(&spellings[i], needle, needles->bytes.data + needle->offset, i);
-    return file_grams(filter, rule, gram, 0, spellings);
+    return file_openings(filter, rule, opening, 0, spellings);
 }
 
 void asb_needles_release(struct asb_needles *needles)

@@ -1,7 +1,8 @@
 /*
- * Finds the few places worth a matcher's time. Each rule is filed under the three bytes that it
- * starts with, case aside. A Bloom filter of those is tried at every position; unlike the nibble
- * tables of shuffle-based filters, it stays selective with thousands of entries.
+ * Finds the few places worth a matcher's time. Each rule is filed under its opening: the four bytes
+ * that it starts with, case aside. An opening holds two grams of three bytes, so trying the gram at
+ * every other position against a Bloom filter misses none. Unlike the nibble tables of filters that
+ * only shuffle, this stays selective with thousands of openings.
  */
 #pragma once
 
@@ -11,11 +12,11 @@
 #include <stdint.h>
 
 enum {
-    ASB_GRAM_BYTES = 3,
+    ASB_OPENING_BYTES = 4,
     ASB_PREFILTER_WORD_BITS = 11,
-    ASB_PREFILTER_CHAIN_BITS = 10,
+    ASB_PREFILTER_CHAIN_BITS = 9,
     /* A search reads, but takes no notice of, this many bytes past its last position. */
-    ASB_PREFILTER_OVERREAD = 64,
+    ASB_PREFILTER_OVERREAD = 144,
 };
 
 enum asb_engine {
@@ -24,7 +25,8 @@ enum asb_engine {
 };
 
 struct asb_prefilter_entry {
-    uint32_t gram;
+    uint32_t opening;
+    uint32_t mask; /* the bits of `opening` that count */
     uint32_t rule;
     uint32_t next; /* one more than an index; 0 ends the chain */
 };
@@ -32,7 +34,8 @@ struct asb_prefilter_entry {
 /* A zeroed prefilter is empty and portable. */
 struct asb_prefilter {
     enum asb_engine engine;
-    uint32_t words[1 << ASB_PREFILTER_WORD_BITS];
+    uint32_t grams[1 << ASB_PREFILTER_WORD_BITS];    /* Bloom filters: the first test, */
+    uint32_t openings[1 << ASB_PREFILTER_WORD_BITS]; /* and the second */
     uint32_t chains[1 << ASB_PREFILTER_CHAIN_BITS];
     struct asb_prefilter_entry *entries;
     size_t count;
@@ -41,11 +44,11 @@ struct asb_prefilter {
 /* The fastest engine that this processor runs. */
 enum asb_engine asb_prefilter_best_engine(void);
 
-/* Files `rule` under the first ASB_GRAM_BYTES of `bytes`. */
-ASB_MUST_CHECK int asb_prefilter_add(struct asb_prefilter *filter, const void *bytes,
+/* Files `rule` under `opening`. If that has only three bytes, any ASCII byte may follow them. */
+ASB_MUST_CHECK int asb_prefilter_add(struct asb_prefilter *filter, const char *opening,
                                      uint32_t rule);
 
-/* Calls `visit`, in order, for each position in [from, to) and each rule filed under its bytes. */
+/* Calls `visit` for each position in [from, to) and each rule whose opening stands there. */
 typedef void asb_prefilter_visitor(void *context, size_t at, uint32_t rule);
 void asb_prefilter_search(const struct asb_prefilter *filter, const unsigned char *bytes,
                           size_t from, size_t to, asb_prefilter_visitor *visit, void *context);

@@ -100,16 +100,17 @@ const struct asb_shape asb_shapes[] = {
     /* Webhooks, whose path is the credential */
     TOKEN("hooks.slack.com/services/", PATH, 24), TOKEN("hooks.slack.com/workflows/", PATH, 24),
     TOKEN("hooks.slack.com/triggers/", PATH, 24), TOKEN("discord.com/api/webhooks/", PATH, 40),
-    TOKEN("discordapp.com/api/webhooks/", PATH, 40), TOKEN("webhook.office.com/webhookb2/", PATH, 40),
+    TOKEN("discordapp.com/api/webhooks/", PATH, 40),
+    TOKEN("webhook.office.com/webhookb2/", PATH, 40),
 
     {"eyJ", match_jwt, ASB_ALPHABET_DOTTED, 16},
     {"BEGIN ", asb_match_key_header},
     {"://", asb_match_url_password},
-    {"-u ", asb_match_curl_password},
-    {"--user ", asb_match_curl_password},
+    {" -u ", asb_match_curl_password},
+    {" --user ", asb_match_curl_password},
     {"bearer ", asb_match_bearer},
-    NAMED("secret"), NAMED("token"), NAMED("pass"), NAMED("pwd"), NAMED("key"), NAMED("cred"),
-    NAMED("auth"), NAMED("_pat"),
+    NAMED("secret"), NAMED("token"), NAMED("passw"), NAMED("passphrase"), NAMED("_pass"),
+    NAMED("pwd"), NAMED("key"), NAMED("creden"), NAMED("auth"),
 };
 /* clang-format on */
 

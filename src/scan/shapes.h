@@ -5,7 +5,7 @@
 
 struct asb_shape;
 
-/* Judges the text at `at`. It never claims any of the first two bytes there. */
+/* Judges the text at `at`. It never claims any of the first three bytes there. */
 typedef void asb_shape_matcher(const struct asb_shape *shape, struct asb_window *window, size_t at,
                                struct asb_claim *claim);
 

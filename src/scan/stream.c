@@ -130,7 +130,7 @@ static void run_rules(struct asb_scrub_stream *stream)
     const struct asb_scrubber *scrubber = stream->scrubber;
     size_t length = stream->window.length;
     size_t from = stream->progress.judged;
-    size_t to = length - least(length, ASB_GRAM_BYTES - 1);
+    size_t to = length - least(length, ASB_OPENING_BYTES - 1);
 
     stream->progress.judged = to;
     asb_prefilter_search(&scrubber->filter, stream->bytes, from, to, try_rule, stream);

@@ -29,6 +29,7 @@ enum asb_alphabet {
     ASB_ALPHABET_WORD,     /* letters, digits, "-" and "_": also URL-safe base64 */
     ASB_ALPHABET_DOTTED,   /* words and dots */
     ASB_ALPHABET_PATH,     /* words, "/" and "@" */
+    ASB_ALPHABET_USER,     /* of a URL: no ":" or "/" */
     ASB_ALPHABET_BARE,     /* a value without quotes */
     ASB_ALPHABET_PASSWORD, /* the same, and "&" */
     ASB_ALPHABET_QUOTED,   /* visible ASCII but for quotes, "\", "<" and ">" */
@@ -98,16 +99,50 @@ static inline int asb_behind(const struct asb_window *window, size_t at, size_t 
 }
 
 /* Whether the byte at `at` is one of `bytes`. */
-bool asb_peek_among(struct asb_window *window, size_t at, const char *bytes);
+static inline bool asb_peek_among(struct asb_window *window, size_t at, const char *bytes)
+{
+    int byte = asb_peek(window, at);
+
+    for (; *bytes; bytes++)
+        if (*bytes == byte)
+            return true;
+    return false;
+}
 
 /* If `text` stands at *at, steps over it. */
-bool asb_skip(struct asb_window *window, size_t *at, const char *text);
+static inline bool asb_skip(struct asb_window *window, size_t *at, const char *text)
+{
+    size_t length = 0;
+
+    for (; text[length]; length++)
+        if (asb_peek(window, *at + length) != (unsigned char)text[length])
+            return false;
+    *at += length;
+    return true;
+}
 
 /* As asb_skip(), whatever the case. `text` is in lower case. */
-bool asb_skip_any_case(struct asb_window *window, size_t *at, const char *text);
+static inline bool asb_skip_any_case(struct asb_window *window, size_t *at, const char *text)
+{
+    size_t length = 0;
+
+    for (; text[length]; length++)
+        if (asb_lower(asb_peek(window, *at + length)) != (unsigned char)text[length])
+            return false;
+    *at += length;
+    return true;
+}
 
 /* How many bytes of `alphabet` stand at `at`, up to `most`. */
-size_t asb_span(struct asb_window *window, size_t at, enum asb_alphabet alphabet, size_t most);
+static inline size_t asb_span(struct asb_window *window, size_t at, enum asb_alphabet alphabet,
+                              size_t most)
+{
+    size_t length = 0;
+
+    while (length < most && asb_is(alphabet, asb_peek(window, at + length)))
+        length++;
+    return length;
+}
 
 /* Whether `at` follows no byte of `alphabet`, not counting the end of \n, %3D or a colour code. */
 bool asb_starts_word(const struct asb_window *window, size_t at, enum asb_alphabet alphabet);

@@ -14,9 +14,16 @@ struct word {
 
 /* clang-format off */
 /* These also count at the end of a longer word, as in PGPASSWORD. */
-static const struct word password_endings[] = {{"password"}, {"passwd"}, {"passphrase"}};
-static const struct word token_endings[] = {
-    {"token"}, {"secret"}, {"apikey"}, {"accesskey"}, {"secretkey"}, {"privatekey"}, {"authkey"},
+#define ENDING(text, secrecy) {text, sizeof(text) - 1, ASB_SECRECY_##secrecy}
+static const struct ending {
+    const char *letters;
+    size_t length;
+    enum asb_secrecy secrecy;
+} endings[] = {
+    ENDING("password", PASSWORD), ENDING("passwd", PASSWORD), ENDING("passphrase", PASSWORD),
+    ENDING("token", TOKEN), ENDING("secret", TOKEN), ENDING("apikey", TOKEN),
+    ENDING("accesskey", TOKEN), ENDING("secretkey", TOKEN), ENDING("privatekey", TOKEN),
+    ENDING("authkey", TOKEN),
 };
 
 static const struct word password_words[] = {{"authorization"}, {"passwords"}, {"passcode"}};
@@ -94,20 +101,14 @@ static bool among(struct word word, const struct word *table, size_t count)
     return false;
 }
 
-static bool ends_among(const char *text, size_t length, const struct word *table, size_t count)
+static enum asb_secrecy ending_secrecy(const char *text, size_t length)
 {
-    for (size_t i = 0; i < count; i++) {
-        size_t left = strlen(table[i].letters);
-        size_t at = length;
-
-        while (left > 0 && at > 0 && asb_lower(text[at - 1]) == table[i].letters[left - 1]) {
-            left--;
-            at--;
-        }
-        if (left == 0)
-            return true;
-    }
-    return false;
+    for (const struct ending *ending = endings; ending < endings + ASB_COUNT(endings); ending++)
+        if (length >= ending->length &&
+            asb_lower(text[length - ending->length]) == ending->letters[0] &&
+            strncasecmp(text + length - ending->length, ending->letters, ending->length) == 0)
+            return ending->secrecy;
+    return ASB_SECRECY_NONE;
 }
 
 static bool is_letter(int byte)
@@ -133,16 +134,11 @@ static size_t end_of_word(const char *name, size_t length, size_t at)
 }
 
 /* `previous` is NULL for the first word of a name. */
-static enum asb_secrecy word_secrecy(const char *text, size_t length, const struct word *previous,
-                                     bool last)
+static enum asb_secrecy word_secrecy(struct word word, const struct word *previous, bool last)
 {
-    struct word word = word_of(text, length);
-
-    if (ends_among(text, length, password_endings, ASB_COUNT(password_endings)) ||
-        AMONG(word, password_words) || (previous && last && AMONG(word, short_password_words)))
+    if (AMONG(word, password_words) || (previous && last && AMONG(word, short_password_words)))
         return ASB_SECRECY_PASSWORD;
-    if (ends_among(text, length, token_endings, ASB_COUNT(token_endings)) ||
-        AMONG(word, token_words))
+    if (AMONG(word, token_words))
         return ASB_SECRECY_TOKEN;
     if (previous && (strcmp(word.letters, "key") == 0 || strcmp(word.letters, "keys") == 0)) {
         if (AMONG(*previous, secret_keys))
@@ -161,12 +157,14 @@ enum asb_secrecy asb_name_secrecy(const char *name, size_t length)
     for (size_t at = first; at < length;) {
         size_t end = end_of_word(name, length, at);
         size_t next = skip_to_word(name, length, end);
-        enum asb_secrecy found =
-            word_secrecy(name + at, end - at, at == first ? NULL : &previous, next == length);
+        struct word word = word_of(name + at, end - at);
+        enum asb_secrecy found = ending_secrecy(name + at, end - at);
 
+        if (found == ASB_SECRECY_NONE)
+            found = word_secrecy(word, at == first ? NULL : &previous, next == length);
         if (found > secrecy && !AMONG(previous, disclaimers))
             secrecy = found;
-        previous = word_of(name + at, end - at);
+        previous = word;
         at = next;
     }
     return secrecy == ASB_SECRECY_NONE || AMONG(previous, descriptions) ? ASB_SECRECY_NONE
