@@ -147,7 +147,10 @@ static void match_value(struct asb_window *window, size_t at, struct setting set
     if (plain > ASB_IDLE_BYTES)
         claim->shown = at + plain;
 
-    if (!setting.quoted && length < JUDGED_MOST && asb_peek_among(window, at + length, "([{<"))
+    /* A call, an index or a template is code; a closing tag is not. */
+    size_t next = at + length;
+    if (!setting.quoted && length < JUDGED_MOST && !asb_skip(window, &next, "</") &&
+        asb_peek_among(window, next, "([{<"))
         return;
     if (value_is_secret(value, length, setting)) {
         claim->end = at + length;

@@ -21,7 +21,10 @@ enum {
 void asb_match_key_header(const struct asb_shape *shape, struct asb_window *window, size_t at,
                           struct asb_claim *claim)
 {
-    if (asb_behind(window, at, 2) != '-' || !asb_skip(window, &at, shape->prefix))
+    int before = asb_behind(window, at, 1);
+
+    if ((before != '-' && before != ' ') || asb_behind(window, at, 2) != '-' ||
+        !asb_skip(window, &at, shape->prefix))
         return;
     for (size_t most = at + LABEL_MOST; !asb_skip(window, &at, "PRIVATE KEY"); at++) {
         int byte = asb_peek(window, at);
@@ -36,19 +39,21 @@ void asb_match_key_header(const struct asb_shape *shape, struct asb_window *wind
     }
 }
 
-/* Steps over one line break or blank, be it plain or escaped once or twice. Returns it, or 0. */
-static int skip_space(struct asb_window *window, size_t *at)
+/* Steps over one line break or blank, be it plain or escaped once or twice. */
+static bool skip_space(struct asb_window *window, size_t *at)
 {
     size_t letter = *at;
 
-    if (asb_peek_among(window, *at, " \t\r\n"))
-        return window->bytes[(*at)++];
+    if (asb_peek_among(window, *at, " \t\r\n")) {
+        ++*at;
+        return true;
+    }
     while (letter < *at + 2 && asb_peek(window, letter) == '\\')
         letter++;
     if (letter == *at || !asb_peek_among(window, letter, "nr"))
-        return 0;
+        return false;
     *at = letter + 1;
-    return window->bytes[letter] == 'n' ? '\n' : '\r';
+    return true;
 }
 
 /* Some JSON writers escape the slash. */
@@ -89,7 +94,8 @@ static bool trailer_is_near(struct asb_window *window, size_t at, size_t last_ga
 {
     if (!asb_peek_among(window, at, "\r\n\\\"'"))
         return false;
-    for (size_t most = at + last_gap + PREFIX_SLACK; at < most; at++)
+    for (size_t most = at + last_gap + PREFIX_SLACK; at < most && !asb_skip(window, &at, "BEGIN ");
+         at++)
         if (asb_skip(window, &at, "-----END"))
             return true;
     return false;
@@ -120,13 +126,12 @@ void asb_match_key_piece(struct asb_window *window, size_t at, bool first, struc
             claim->start = adjacent && !first ? last : at;
             claim->shown = first ? at + ASB_IDLE_BYTES : at;
         }
-        int space = skip_space(window, &at);
-
-        if (space) {
-            lines += space == '\n' && !adjacent;
+        if (skip_space(window, &at)) {
+            lines += window->bytes[at - 1] == '\n' && !adjacent;
             continue;
         }
-        if (asb_peek(window, at) < 0 || asb_skip(window, &at, "-----"))
+        if (asb_peek(window, at) < 0 || asb_skip(window, &at, "-----") ||
+            asb_skip(window, &at, "BEGIN "))
             return;
         size_t end = end_of_base64(window, at);
 
@@ -134,7 +139,7 @@ void asb_match_key_piece(struct asb_window *window, size_t at, bool first, struc
             claim->end = end;
             return;
         }
-        /* Plain breaks are not counted above, so that blank lines cannot end a key. */
+        /* The breaks so far count as one, so that blank lines cannot end a key. */
         if (adjacent && memchr(window->bytes + last, '\n', at - last))
             lines++;
         adjacent = false;

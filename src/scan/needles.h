@@ -32,6 +32,15 @@ ASB_MUST_CHECK int asb_needles_add(struct asb_needles *needles, const char *valu
 ASB_MUST_CHECK int asb_needle_file(const struct asb_needles *needles, size_t index,
                                    struct asb_prefilter *filter, uint32_t rule);
 
+/* A quick test that says no only if needle number `index` cannot start with `byte`. */
+static inline bool asb_needle_may_start(const struct asb_needles *needles, size_t index, int byte)
+{
+    int first = (unsigned char)needles->bytes.data[needles->items[index].offset];
+
+    return asb_is(ASB_ALPHABET_ALNUM, first) ? asb_lower(first) == asb_lower(byte)
+                                             : !asb_is(ASB_ALPHABET_ALNUM, byte);
+}
+
 /* Judges whether needle number `index` stands at `at`. */
 void asb_needle_match(const struct asb_needles *needles, size_t index, struct asb_window *window,
                       size_t at, struct asb_claim *claim);

@@ -2,13 +2,30 @@
 #include "scan/shapes.h"
 
 #include "base/attributes.h"
+#include "scan/words.h"
 
 enum {
     /* A shorter prefix turns up by chance inside encoded data, so it must start a word. */
     DISTINCTIVE_PREFIX = 6,
+    ENCODED_LEAST = 20,
     JWT_HEADER_LEAST = 12,
     JWT_HEADER_MOST = 4096,
 };
+
+/* Whether `at` starts a word, and not merely follows one of the symbols in a stretch of base64. */
+static bool stands_apart(const struct asb_window *window, size_t at)
+{
+    int before = asb_behind(window, at, 1);
+    enum asb_alphabet alphabet =
+        asb_is(ASB_ALPHABET_WORD, before) ? ASB_ALPHABET_WORD : ASB_ALPHABET_BASE64;
+
+    if (asb_is(ASB_ALPHABET_ALNUM, before))
+        return asb_starts_word(window, at, ASB_ALPHABET_ALNUM);
+    for (size_t distance = 1; distance <= ENCODED_LEAST; distance++)
+        if (before == '=' || !asb_is(alphabet, asb_behind(window, at, distance)))
+            return true;
+    return !asb_looks_random((const char *)window->bytes + at - ENCODED_LEAST, ENCODED_LEAST);
+}
 
 /* The prefix is public and stays, so nothing need be held while someone types it. */
 static void match_token(const struct asb_shape *shape, struct asb_window *window, size_t at,
@@ -17,7 +34,7 @@ static void match_token(const struct asb_shape *shape, struct asb_window *window
     size_t body = at;
 
     if (!asb_skip(window, &body, shape->prefix) ||
-        (body - at < DISTINCTIVE_PREFIX && !asb_starts_word(window, at, ASB_ALPHABET_ALNUM)))
+        (body - at < DISTINCTIVE_PREFIX && !stands_apart(window, at)))
         return;
     asb_claim_from(claim, body);
     if (asb_span(window, body, shape->alphabet, shape->least) == shape->least) {

@@ -137,7 +137,8 @@ static void run_rules(struct asb_scrub_stream *stream)
     /* The last bytes are too few for the prefilter. No shape would claim them; a needle might. */
     for (size_t at = to; at < length && !stream->ended; at++)
         for (size_t i = 0; i < scrubber->needles.count; i++)
-            try_rule(stream, at, asb_shape_count + i);
+            if (asb_needle_may_start(&scrubber->needles, i, stream->bytes[at]))
+                try_rule(stream, at, asb_shape_count + i);
 }
 
 static void run_patterns(struct asb_scrub_stream *stream)

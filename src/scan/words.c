@@ -44,6 +44,7 @@ static const struct word secret_keys[] = {
 static const struct word harmless_keys[] = {
     {"public"}, {"pub"}, {"publishable"}, {"cache"}, {"sort"}, {"primary"}, {"foreign"},
     {"partition"}, {"idempotency"}, {"gpg"}, {"host"}, {"project"}, {"hot"}, {"prefix"},
+    {"config"},
 };
 
 /* A name that ends so tells about a secret, and does not hold it. */
@@ -53,6 +54,7 @@ static const struct word descriptions[] = {
     {"provider"}, {"backend"}, {"method"}, {"mode"}, {"command"}, {"stdin"}, {"length"}, {"size"},
     {"count"}, {"limit"}, {"ttl"}, {"timeout"}, {"expiry"}, {"expiration"}, {"enabled"}, {"hash"},
     {"digest"}, {"sha"}, {"checksum"}, {"fingerprint"}, {"version"}, {"arn"}, {"prompt"}, {"env"},
+    {"source"}, {"budget"},
 };
 /* As do these anywhere before it: --no-password, next_page_token. */
 static const struct word disclaimers[] = {

@@ -1,0 +1,127 @@
+/* redact: the scrubber as a filter. */
+#include "cli/verbs.h"
+
+#include "base/file.h"
+#include "policy/policy.h"
+#include "scan/environment.h"
+#include "workspace/locate.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    POLICY,
+};
+
+enum {
+    READ_BYTES = 65536,
+};
+
+static const struct asb_option options[] = {
+    [POLICY] = {"policy", "FILE", "also remove what this policy's redact_patterns match"},
+    {0},
+};
+
+/* Only the patterns matter here, so it need not be a place where a command may run. */
+static void locate_anywhere(struct asb_place *place)
+{
+    struct asb_error ignored;
+
+    if (asb_workspace_locate(NULL, place, &ignored) == 0)
+        return;
+    if (!getcwd(place->workspace, sizeof place->workspace))
+        memcpy(place->workspace, "/", sizeof "/");
+    if (asb_home_folder(place->home, &ignored) < 0)
+        memcpy(place->home, "/", sizeof "/");
+}
+
+static int make_scrubber(const char *file, struct asb_scrubber **scrubber, struct asb_error *error)
+{
+    ASB_AUTO(asb_policy_free) struct asb_policy *policy = NULL;
+    ASB_AUTO(asb_state_release) struct asb_state state = {.fd = -1};
+    struct asb_place place;
+    struct asb_policy_request request = {
+        .file = file, .workspace = place.workspace, .home = place.home};
+
+    locate_anywhere(&place);
+    /* Without a state folder nothing is pinned, and the notices say what that leaves out. */
+    if (!file && asb_state_open(&state, error) == 0)
+        request.state = &state;
+    int result = asb_policy_load(&request, &policy, error);
+
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < policy->notices.count; i++)
+        asb_cli_say("%s", policy->notices.items[i]);
+    return asb_scrubber_for_environment(environ, &policy->redact_patterns, scrubber, error);
+}
+
+/* Waits for input or a pause, and appends what follows from it. Returns 0 at the end of input. */
+static int step(struct asb_scrub_stream *stream, struct asb_buffer *in, struct asb_buffer *out)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    int ready = poll(&input, 1, asb_scrub_holding(stream) ? ASB_SCRUB_IDLE_MS : -1);
+
+    if (ready == 0) {
+        asb_scrub_idle(stream, out);
+        return 1;
+    }
+    ssize_t length = ready < 0 ? -1 : read(STDIN_FILENO, in->data, READ_BYTES);
+
+    if (length < 0)
+        return errno == EINTR || errno == EAGAIN ? 1 : -errno;
+    if (length == 0)
+        asb_scrub_finish(stream, out);
+    else
+        asb_scrub_feed(stream, in->data, length, out);
+    return length > 0;
+}
+
+static int copy(struct asb_scrub_stream *stream, struct asb_error *error)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer in = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer out = {0};
+    bool warned = false;
+
+    if (!asb_buffer_reserve(&in, READ_BYTES))
+        return asb_fail_system(error, ENOMEM, "cannot read standard input");
+    asb_buffer_commit(&in, READ_BYTES);
+    for (int more = 1; more;) {
+        asb_buffer_truncate(&out, 0);
+        more = step(stream, &in, &out);
+        if (more < 0)
+            return asb_fail_system(error, more, "cannot read standard input");
+        int result = asb_buffer_status(&out);
+
+        if (result < 0 || (result = asb_write_all(STDOUT_FILENO, out.data, out.length)) < 0)
+            return asb_fail_system(error, result, "cannot write standard output");
+        if (!warned && asb_scrub_warning(stream)) {
+            asb_cli_say("%s", asb_scrub_warning(stream));
+            warned = true;
+        }
+    }
+    return 0;
+}
+
+static int run(const struct asb_arguments *arguments)
+{
+    ASB_AUTO(asb_scrubber_free) struct asb_scrubber *scrubber = NULL;
+    ASB_AUTO(asb_scrub_close) struct asb_scrub_stream *stream = NULL;
+    struct asb_error error;
+    int result = make_scrubber(arguments->options[POLICY], &scrubber, &error);
+
+    if (result == 0 && (result = asb_scrub_open(scrubber, &stream)) < 0)
+        result = asb_fail_system(&error, result, "cannot start");
+    if (result == 0)
+        result = copy(stream, &error);
+    return result < 0 ? asb_cli_fail(&error, ASB_EXIT_USAGE) : ASB_EXIT_OK;
+}
+
+const struct asb_verb asb_verb_redact = {
+    .name = "redact",
+    .summary = "Copy standard input to standard output, with secrets removed",
+    .options = options,
+    .run = run,
+};
