@@ -9,9 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Stands for a wildcard in an example. No real pattern spells it out. */
-#define FILLER "\x01"
-
 enum {
     /* Up to this many letters and a star also match many unrelated programs. */
     SHORT_NAME = 2
@@ -64,7 +61,7 @@ static bool make_example(const struct adviser *adviser, const struct asb_pattern
         asb_buffer_add_text(&text, adviser->request->home);
         glob++;
     }
-    asb_glob_fill(&text, glob, FILLER);
+    asb_glob_fill(&text, glob, ASB_GLOB_FILLER);
     if (strchr(glob, '[') || asb_path_join(example->absolute, workspace, text.data) < 0)
         return false;
     asb_path_normalise(example->absolute);

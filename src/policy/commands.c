@@ -280,11 +280,6 @@ static bool match_path(const struct asb_commands *commands, const struct entry *
     return below && match_text(entry->path, below);
 }
 
-static bool match_line(const struct entry *entry, const char *first, const char *const *rest)
-{
-    return match_words(entry->line, (struct cursor){first, rest}, entry->refuses) == MATCHED;
-}
-
 /* Git runs "git-push" for "git push", and the first can be run directly. */
 static bool match_dashed(const struct entry *entry, const struct command *command)
 {
@@ -298,18 +293,24 @@ static bool match_dashed(const struct entry *entry, const struct command *comman
 static bool match_entry(const struct asb_commands *commands, const struct entry *entry,
                         const struct command *command)
 {
-    bool program = entry->folder ? match_path(commands, entry, command)
-                                 : match_text(entry->program, command->name);
+    /* A slash after a wildcard reaches back into the program's path. */
+    const char *first = strchr(entry->program, '/') ? command->program : command->name;
+    bool program =
+        entry->folder ? match_path(commands, entry, command) : match_text(entry->program, first);
 
     if (program && (!entry->arguments || match_arguments(entry, command)))
         return true;
     if (match_dashed(entry, command))
         return true;
-    /* A star in the first word may run on into the arguments, or back into the program's path. */
-    if (entry->folder || !asb_glob_has_wildcard(entry->program))
+    /*
+     * A star in the first word may run on into the arguments. But "python* -m pytest" must not
+     * permit "python -c code -m pytest".
+     */
+    if (entry->folder || !asb_glob_has_wildcard(entry->program) ||
+        (entry->arguments && !entry->refuses))
         return false;
-    return match_line(entry, strchr(entry->program, '/') ? command->program : command->name,
-                      command->arguments);
+    struct cursor line = {first, command->arguments};
+    return match_words(entry->line, line, entry->refuses) == MATCHED;
 }
 
 const struct asb_command_pattern *asb_commands_match(const struct asb_commands *commands,

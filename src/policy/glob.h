@@ -28,5 +28,8 @@ bool asb_glob_has_wildcard(const char *glob);
 /* Appends a glob that matches only `text`. */
 void asb_glob_escape(struct asb_buffer *out, const char *text);
 
+/* A filler that no pattern spells out, for making an example of what a glob matches. */
+#define ASB_GLOB_FILLER "\x01"
+
 /* Appends the glob without its escapes, and with `filler` in place of each wildcard. */
 void asb_glob_fill(struct asb_buffer *out, const char *glob, const char *filler);

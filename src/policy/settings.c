@@ -1,7 +1,9 @@
 #include "policy/settings.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "crypto/sha256.h"
+#include "policy/glob.h"
 #include "scan/patterns.h"
 
 #include <errno.h>
@@ -11,6 +13,8 @@
 #include <string.h>
 
 #define HASH_FORMAT "agent-sandbox.policy/1"
+/* Any name serves for home where patterns are only compared with each other. */
+#define SOME_HOME "/~"
 
 int asb_setting_add(struct asb_setting *setting, const char *text, struct asb_origin origin)
 {
@@ -72,62 +76,75 @@ static int append(const struct asb_key *key, struct asb_setting *setting, const 
     return asb_setting_add(setting, text, origin);
 }
 
-static const char *skip_prefix(const char *text, const char *prefix)
+/* Whether one of `contents` covers all that is in the folder an exception names, and no more. */
+static bool lifts_folder(const struct asb_paths *contents, const char *exception)
 {
-    return asb_text_starts(text, prefix) ? text + strlen(prefix) : text;
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    char absolute[PATH_MAX];
+
+    asb_buffer_add_text(&text, exception[1] == '~' ? "/" : "");
+    asb_glob_fill(&text, exception + 1, ASB_GLOB_FILLER);
+    if (asb_text_ends(exception, "**") || asb_path_join(absolute, "/", asb_buffer_text(&text)) < 0)
+        return false;
+    asb_path_normalise(absolute);
+    struct asb_path path = {absolute, strchr("/~", exception[1]) ? NULL : absolute + 1, true};
+    return !asb_paths_forbid(contents, &path) &&
+           asb_path_join(absolute, absolute, ASB_GLOB_FILLER) == 0 &&
+           asb_paths_forbid(contents, &path);
 }
 
-/* Whether another file has an entry for all that is in the folder that an exception names. */
-static bool inherits_contents(const struct asb_setting *setting, const struct asb_entry *exception,
-                              size_t length)
+/*
+ * To git, "!.vscode" does nothing against an entry for the folder's contents. But an author cannot
+ * be expected to know how an inherited entry is spelled, so the contents are excepted as well.
+ */
+static int spell_out_exceptions(const struct asb_setting *inherited, struct asb_setting *layer)
 {
-    const char *folder = skip_prefix(skip_prefix(exception->text + 1, "./"), "**/");
-    const char *end = exception->text + length;
+    ASB_AUTO(asb_setting_release) struct asb_setting given = *layer;
+    ASB_AUTO(asb_paths_free) struct asb_paths *contents = NULL;
+    struct asb_error error;
+    int result = 0;
 
-    for (size_t i = 0; folder < end && i < setting->count; i++) {
-        const char *text = skip_prefix(setting->entries[i].text, "**/");
+    *layer = (struct asb_setting){given.origin};
+    for (size_t i = 0; result == 0 && i < inherited->count; i++) {
+        const struct asb_entry *entry = &inherited->entries[i];
 
-        if (setting->entries[i].origin.file != exception->origin.file &&
-            strncmp(text, folder, (size_t)(end - folder)) == 0 &&
-            strcmp(text + (end - folder), "/**") == 0)
-            return true;
+        if (entry->text[0] != '!' && asb_text_ends(entry->text, "/**"))
+            result = asb_paths_add(&contents, entry->text, entry->origin, SOME_HOME, &error);
     }
-    return false;
-}
+    for (size_t i = 0; result == 0 && i < given.count; i++) {
+        const char *text = given.entries[i].text;
+        size_t length = strlen(text) - asb_text_ends(text, "/");
+        char more[ASB_ENTRY_LENGTH_MAX + sizeof "**//**"];
 
-static int append_entry(const struct asb_key *key, struct asb_setting *setting,
-                        const struct asb_entry *entry)
-{
-    char contents[ASB_ENTRY_LENGTH_MAX + sizeof "**//**"];
-    size_t length = strlen(entry->text) - asb_text_ends(entry->text, "/");
-    int result = append(key, setting, entry->text, entry->origin);
-
-    /* "!.vscode" is meant to lift an inherited entry for that folder, however it was spelled. */
-    if (result < 0 || key->type != ASB_TYPE_PATHS || !excepts(key, entry->text) ||
-        !inherits_contents(setting, entry, length))
-        return result;
-    snprintf(contents, sizeof contents, "!%s%.*s/**", memchr(entry->text, '/', length) ? "" : "**/",
-             (int)length - 1, entry->text + 1);
-    return append(key, setting, contents, entry->origin);
+        result = asb_setting_add(layer, text, given.entries[i].origin);
+        if (result < 0 || text[0] != '!' || !lifts_folder(contents, text))
+            continue;
+        bool anchored = memchr(text, '/', length) || (length <= 2 && strchr("/~.", text[1]));
+        snprintf(more, sizeof more, "!%s%.*s/**", anchored ? "" : "**/", (int)length - 1, text + 1);
+        result = asb_setting_add(layer, more, given.entries[i].origin);
+    }
+    return result;
 }
 
 static int merge_list(const struct asb_key *key, struct asb_setting *merged,
-                      const struct asb_setting *layer, struct asb_error *error)
+                      struct asb_setting *layer, struct asb_error *error)
 {
     size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST : ASB_ENTRIES_MAX;
+    int result = 0;
 
     if (!key->adds)
         asb_setting_release(merged);
+    else if (key->type == ASB_TYPE_PATHS && merged->count > 0)
+        result = spell_out_exceptions(merged, layer);
     merged->origin = layer->origin;
-    for (size_t i = 0; i < layer->count; i++) {
-        if (append_entry(key, merged, &layer->entries[i]) < 0)
-            return asb_fail_system(error, ENOMEM, "cannot merge %s", layer->origin.file);
+    for (size_t i = 0; result == 0 && i < layer->count; i++) {
+        result = append(key, merged, layer->entries[i].text, layer->entries[i].origin);
         if (merged->count > most)
             return asb_fail_at(error, layer->entries[i].origin,
                                "%s has more than %zu entries, with those it inherits; join some",
                                key->name, most);
     }
-    return 0;
+    return result < 0 ? asb_fail_system(error, result, "cannot merge %s", layer->origin.file) : 0;
 }
 
 int asb_settings_merge(struct asb_settings *merged, struct asb_settings *layer,
