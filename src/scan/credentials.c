@@ -22,6 +22,7 @@ enum {
 struct setting {
     enum asb_secrecy secrecy;
     bool quoted;
+    bool header; /* "Authorization:" and a scheme, after which even words are a credential */
 };
 
 static size_t skip_blanks(struct asb_window *window, size_t at)
@@ -116,6 +117,14 @@ static bool looks_chosen(const char *value, size_t length, bool quoted)
     return letter && digit;
 }
 
+static bool has_lower_case(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (asb_is_lower(text[i]))
+            return true;
+    return false;
+}
+
 static bool value_is_secret(const char *value, size_t length, struct setting setting)
 {
     bool password = setting.secrecy == ASB_SECRECY_PASSWORD;
@@ -123,6 +132,8 @@ static bool value_is_secret(const char *value, size_t length, struct setting set
     if (length < (password ? PASSWORD_LEAST : TOKEN_LEAST) || asb_is_placeholder(value, length) ||
         is_reference(value, length))
         return false;
+    if (setting.header && has_lower_case(value, length))
+        return true;
     if (is_hash_or_uuid(value, length))
         return setting.secrecy != ASB_SECRECY_POSSIBLE &&
                (looks_chosen(value, length, true) || asb_looks_random(value, length));
@@ -144,7 +155,7 @@ static void match_value(struct asb_window *window, size_t at, struct setting set
     asb_claim_from(claim, at);
     while (plain < length && (asb_is_lower(value[plain]) || strchr("_.", value[plain])))
         plain++;
-    if (plain > ASB_IDLE_BYTES)
+    if (plain > ASB_IDLE_BYTES && !setting.header)
         claim->shown = at + plain;
 
     /* A call, an index or a template is code; a closing tag is not. */
@@ -158,20 +169,13 @@ static void match_value(struct asb_window *window, size_t at, struct setting set
     }
 }
 
-static void skip_scheme(struct asb_window *window, size_t *at)
+static bool skip_scheme(struct asb_window *window, size_t *at)
 {
     static const char *const schemes[] = {"bearer ", "basic ", "token ", "apikey ",    "api-key ",
                                           "bot ",    "key ",   "ntlm ",  "negotiate ", "oauth "};
 
     for (size_t i = 0; i < ASB_COUNT(schemes); i++)
         if (asb_skip_any_case(window, at, schemes[i]))
-            return;
-}
-
-static bool has_lower_case(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if (asb_is_lower(text[i]))
             return true;
     return false;
 }
@@ -179,6 +183,7 @@ static bool has_lower_case(const char *text, size_t length)
 void asb_match_named_value(const struct asb_shape *shape, struct asb_window *window, size_t at,
                            struct asb_claim *claim)
 {
+    size_t word = at;
     size_t start = at;
     size_t end = at;
 
@@ -202,7 +207,7 @@ void asb_match_named_value(const struct asb_shape *shape, struct asb_window *win
     if (setting.secrecy == ASB_SECRECY_POSSIBLE && !has_lower_case(name, end - start))
         setting.secrecy = ASB_SECRECY_TOKEN;
     setting.quoted = skip_quote(window, &at);
-    skip_scheme(window, &at);
+    setting.header = skip_scheme(window, &at) && asb_skip_any_case(window, &word, "authorization");
     match_value(window, at, setting, claim);
 }
 

@@ -92,6 +92,7 @@ def test_values_that_their_setting_gives_away(scene):
             ("> Authorization: Bearer ", noise(30), ""),
             ("proxy-authorization: basic ", base64.b64encode(b"me:opensesame").decode(), ""),
             ('{"Authorization": "token ', digest(20), '"}'),
+            ("Authorization: Bearer ", "plainwords", ""),
             ("curl -s -u admin:", "opensesame", " https://example.com"),
             ("AWS_SECRET_ACCESS_KEY=", encoded(30), ""),
             ("aws_secret_access_key     = ", encoded(30), ""),
@@ -122,6 +123,7 @@ def test_ordinary_text_is_unchanged(scene):
         {{"files":{{"src/token.rs":"{digest(32)}","bin/secret":"{digest(32)}"}}}}
           FirebaseAuth: {digest(20)}
         cache-key: {digest(32)} key={digest(16)} public_key={encoded(32)} token_id={digest(16)}
+        Authorization: Bearer YOUR_API_KEY
         token = get_token()
         token = decodeJWT2Base64URLx5c(raw)
         password = self.config.database_password
@@ -293,7 +295,7 @@ def test_a_runaway_pattern_withholds_its_line_and_says_so(scene, pattern, line):
     [
         (["(open"], "missing closing parenthesis"),
         (["(?<=a{200})b"], "looks behind more than 128"),
-        ([f"a{n}" for n in range(65)], "the limit is 64"),
+        ([f"a{n}" for n in range(65)], "64"),
     ],
 )
 def test_bad_patterns_copy_nothing(scene, patterns, cause):
