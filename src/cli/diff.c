@@ -1,0 +1,116 @@
+#include "cli/verbs.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/history.h"
+#include "workspace/diff.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    OPTION_JSON
+};
+
+static const struct asb_option options[] = {
+    [OPTION_JSON] = {"json", NULL,
+                     "list the files with their modes and sizes, in place of a patch"},
+    {0},
+};
+
+struct printer {
+    struct asb_patch patch;
+    struct asb_buffer files; /* for --json */
+    bool incomplete;
+    struct asb_error error;
+};
+
+static void release_printer(struct printer *printer)
+{
+    asb_buffer_release(&printer->files);
+}
+
+static int emit(void *context, const struct asb_buffer *text)
+{
+    (void)context;
+    return asb_write_all(STDOUT_FILENO, text->data, text->length);
+}
+
+static int print_difference(void *context, const struct asb_difference *difference)
+{
+    struct printer *printer = context;
+
+    if (!difference->complete) {
+        asb_cli_say("left out %s: it was too large to save, or unreadable", difference->path);
+        printer->incomplete = true;
+        return 0;
+    }
+    printer->patch.sha256 = difference->sha256;
+    int result =
+        asb_patch_add(&printer->patch, difference->path, &difference->old, &difference->new);
+    return result < 0 ? asb_fail_system(&printer->error, result, "cannot write the patch") : 0;
+}
+
+static void add_side(struct asb_buffer *out, const char *name, const struct asb_patch_side *side,
+                     bool complete)
+{
+    if (!side->mode)
+        asb_buffer_format(out, ",\"%s\":null", name);
+    else if (complete)
+        asb_buffer_format(out, ",\"%s\":{\"mode\":\"%o\",\"bytes\":%zu}", name, side->mode,
+                          side->size);
+    else
+        asb_buffer_format(out, ",\"%s\":{\"mode\":\"%o\"}", name, side->mode);
+}
+
+static int list_difference(void *context, const struct asb_difference *difference)
+{
+    struct printer *printer = context;
+    struct asb_buffer *out = &printer->files;
+
+    asb_buffer_format(out, "%s{\"path\":", out->length > 0 ? "," : "");
+    asb_text_json(out, difference->path, strlen(difference->path));
+    add_side(out, "old", &difference->old, difference->complete);
+    add_side(out, "new", &difference->new, difference->complete);
+    asb_buffer_format(out, ",\"complete\":%s}", difference->complete ? "true" : "false");
+    printer->incomplete |= !difference->complete;
+    return out->status < 0 ? asb_fail_system(&printer->error, out->status, "cannot list the files")
+                           : 0;
+}
+
+static int run_diff(const struct asb_arguments *arguments)
+{
+    ASB_AUTO(asb_cli_history_release) struct asb_cli_history run;
+    ASB_AUTO(asb_buffer_release) struct asb_buffer answer = {0};
+    ASB_AUTO(release_printer)
+    struct printer printer = {
+        .patch = {.emit = emit, .for_terminal = isatty(STDOUT_FILENO)},
+    };
+    bool json = arguments->options[OPTION_JSON] != NULL;
+
+    if (asb_cli_history_open(&run, arguments->operands[0], &printer.error) < 0 ||
+        asb_history_diff(&run.history, &run.state, json ? list_difference : print_difference,
+                         &printer, &printer.error) < 0)
+        return asb_cli_fail(&printer.error, ASB_EXIT_USAGE);
+    if (run.history.count > 0 && !run.history.finished)
+        asb_cli_say("the run %s, so this compares with the files as they are now",
+                    run.record.live ? "is still going" : "was killed");
+    printer.incomplete |= asb_cli_history_overflowed(&run);
+    if (json) {
+        asb_buffer_add_text(&answer, "{\"run\":");
+        asb_text_json(&answer, run.record.run.id, strlen(run.record.run.id));
+        asb_buffer_format(&answer, ",\"complete\":%s,\"files\":[%s]}\n",
+                          printer.incomplete ? "false" : "true", asb_buffer_text(&printer.files));
+    }
+    return asb_cli_print(&answer, printer.incomplete ? ASB_EXIT_UNSURE : ASB_EXIT_OK);
+}
+
+const struct asb_verb asb_verb_diff = {
+    .name = "diff",
+    .operands = "RUN",
+    .summary = "print a run's changes as a patch that git apply takes",
+    .options = options,
+    .least = 1,
+    .most = 1,
+    .run = run_diff,
+};

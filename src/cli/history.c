@@ -1,0 +1,44 @@
+#include "cli/history.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+
+int asb_cli_history_open(struct asb_cli_history *run, const char *name, struct asb_error *error)
+{
+    ASB_AUTO(asb_record_release) struct asb_record named = ASB_RECORD_INIT;
+
+    *run = (struct asb_cli_history){{.fd = -1}, ASB_RECORD_INIT, ASB_HISTORY_INIT};
+    int result = asb_state_open(&run->state, error);
+    if (result == 0)
+        result = asb_record_open(&run->state, name, &named, error);
+    if (result < 0)
+        return result;
+    if (named.folder < 0)
+        return asb_fail(error, ENOENT,
+                        "the originals of run %s are not in %s: it ran elsewhere, or was pruned",
+                        named.run.id, run->state.path);
+    /* Anyone can sign a receipt file, so only the store may say where the workspace is. */
+    result = asb_record_open_stored(&run->state, named.run.id, &run->record, error);
+    if (result < 0)
+        return result;
+    if (!run->record.run.workspace)
+        return asb_fail(error, EINVAL, "run %s had no workspace", named.run.id);
+    return asb_history_load(&run->history, run->record.folder, run->record.run.workspace, error);
+}
+
+bool asb_cli_history_overflowed(const struct asb_cli_history *run)
+{
+    if (run->history.overflowed)
+        asb_cli_say(
+            "the run touched more paths than can be recorded: only the first %zu are covered",
+            run->history.count);
+    return run->history.overflowed;
+}
+
+void asb_cli_history_release(struct asb_cli_history *run)
+{
+    asb_history_release(&run->history);
+    asb_record_release(&run->record);
+    asb_state_release(&run->state);
+}
