@@ -6,9 +6,9 @@
 
 int asb_cli_history_open(struct asb_cli_history *run, const char *name, struct asb_error *error)
 {
-    ASB_AUTO(asb_record_release) struct asb_record named = {.folder = -1, .fd = -1};
+    ASB_AUTO(asb_record_release) struct asb_record named = {0};
 
-    *run = (struct asb_cli_history){{.fd = -1}, {.folder = -1, .fd = -1}, ASB_HISTORY_INIT};
+    *run = (struct asb_cli_history){.state.fd = -1, .history = ASB_HISTORY_INIT};
     int result = asb_state_open(&run->state, error);
     if (result == 0)
         result = asb_record_open(&run->state, name, &named, error);
