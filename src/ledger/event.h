@@ -19,6 +19,8 @@ enum asb_event_type {
     ASB_EVENT_LIMIT, /* the target is the policy key, and `detail` says what was measured */
 };
 
+#define ASB_EVENT_TYPE_COUNT (ASB_EVENT_LIMIT + 1)
+
 struct asb_stream_digest {
     const char *sha256; /* hex */
     uint64_t bytes;

@@ -17,3 +17,6 @@ ASB_MUST_CHECK int asb_report_markdown(struct asb_record *record, int fd, struct
 
 /* OCSF 1.8, one JSON object a line, streamed. */
 ASB_MUST_CHECK int asb_report_ocsf(struct asb_record *record, int fd, struct asb_error *error);
+
+/* For the writers themselves: flushes, and explains a failure. */
+ASB_MUST_CHECK int asb_report_finish(struct asb_output *output, struct asb_error *error);

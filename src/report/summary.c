@@ -76,7 +76,6 @@ static void add_run_later(const struct asb_summary *summary, struct asb_buffer *
 static void add_group(const struct asb_summary *summary, const struct asb_refusals *group,
                       struct asb_buffer *out)
 {
-    ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
     const struct asb_refused_target *first = &group->targets[0];
     const char *names[ASB_DIGEST_MAX_TARGETS];
@@ -99,9 +98,8 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
     asb_buffer_add_byte(out, '\n');
 
     start_line(summary, out, "  by ");
-    asb_wording_rule(out, &group->decision, summary->run);
-    asb_wording_advice(&advice, group, first);
-    asb_buffer_format(out, "%s%s\n", advice.length > 0 ? "; " : "", asb_buffer_text(&advice));
+    asb_wording_reason(out, group, first, summary->run);
+    asb_buffer_add_byte(out, '\n');
 }
 
 static void add_refusals(const struct asb_summary *summary, struct asb_buffer *out)
@@ -114,7 +112,7 @@ static void add_refusals(const struct asb_summary *summary, struct asb_buffer *o
         const struct asb_refusals *group = &digest->groups[i];
 
         if (!asb_refusals_are_probes(group)) {
-            if (i < MOST_GROUPS)
+            if (i < MOST_GROUPS || summary->unfolded)
                 add_group(summary, group, out);
             else
                 unshown += group->count;

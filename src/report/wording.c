@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "decide/rules.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
@@ -96,7 +97,13 @@ void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
         asb_buffer_format(out, decision->waived ? "would be refused: %s" : "refused to %s", verb);
 }
 
-void asb_wording_rule(struct asb_buffer *out, const struct asb_decision *decision,
+bool asb_wording_opens_tag(const char *text)
+{
+    return text[0] == '<' && text[1] != '\0' &&
+           (isalpha((unsigned char)text[1]) || strchr("/!?", text[1]));
+}
+
+static void add_rule(struct asb_buffer *out, const struct asb_decision *decision,
                       const struct asb_run_facts *run)
 {
     const char *file = decision->origin.file;
@@ -181,4 +188,15 @@ void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group
         asb_wording_text(out, asb_buffer_text(&quoted), ENTRY_WIDTH);
         asb_buffer_format(out, " to %s", rule);
     }
+}
+
+void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,
+                        const struct asb_refused_target *target, const struct asb_run_facts *run)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
+
+    add_rule(out, &group->decision, run);
+    asb_wording_advice(&advice, group, target);
+    if (advice.length > 0)
+        asb_buffer_format(out, "; %s", advice.data);
 }

@@ -23,9 +23,12 @@ void asb_wording_subject(struct asb_buffer *out, const struct asb_event *event, 
 void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
                          const struct asb_decision *decision);
 
-/* Such as: denied_paths "*.pem" (policy.yaml:7). The file is shown relative to the workspace. */
-void asb_wording_rule(struct asb_buffer *out, const struct asb_decision *decision,
-                      const struct asb_run_facts *run);
+/* Whether printable text starts with what a page could take for an HTML tag. */
+bool asb_wording_opens_tag(const char *text);
+
+/* Such as: denied_paths "*.pem" (policy.yaml:7); and then the advice. */
+void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,
+                        const struct asb_refused_target *target, const struct asb_run_facts *run);
 
 /* How to allow a target of the group, or why one cannot. Appends nothing for an unknown rule. */
 void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
