@@ -58,7 +58,8 @@ static int run(const struct asb_arguments *arguments)
 
     if (format < 0)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
-    int result = asb_record_open(has_state ? &state : NULL, arguments->operands[0], &record, &error);
+    int result =
+        asb_record_open(has_state ? &state : NULL, arguments->operands[0], &record, &error);
     if (result == 0 && formats[format].write)
         result = formats[format].write(&record, STDOUT_FILENO, &error);
     else if (result == 0)

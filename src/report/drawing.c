@@ -176,8 +176,9 @@ static bool should_open(const struct drawing *drawing, const struct row *row)
         return false;
     if (row->totals[ASB_NOTE_FINDING] > 0)
         return drawing->lines < 2 * LINE_BUDGET;
-    return drawing->lines < LINE_BUDGET && (row->first->depth == 1 || row->processes <= SMALL_BRANCH ||
-                                            row->totals[ASB_NOTE_CHANGE] > 0);
+    return drawing->lines < LINE_BUDGET &&
+           (row->first->depth == 1 || row->processes <= SMALL_BRANCH ||
+            row->totals[ASB_NOTE_CHANGE] > 0);
 }
 
 static void draw_below(struct drawing *drawing, const struct asb_process *parent);

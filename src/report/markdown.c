@@ -1,4 +1,5 @@
-/* Whatever the sandbox or a policy could have chosen goes in a code span or block, never in prose. */
+/* Whatever the sandbox or a policy could have chosen goes in a code span or block, never in prose.
+ */
 #include "report/export.h"
 
 #include "report/review.h"

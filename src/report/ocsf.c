@@ -57,10 +57,10 @@ static const struct operation {
     int activity;
     int file_type;
 } operations[] = {
-    {"create", 1, 1}, {"mkdir", 1, 2},  {"bind", 1, 5},     {"mkfifo", 1, 6}, {"symlink", 1, 7},
-    {"link", 1},      {"write", 3},     {"truncate", 3, 1}, {"delete", 4},    {"rmdir", 4, 2},
-    {"rename", 5},    {"exchange", 5},  {"times", 6},       {"xattr", 6},     {"chmod", 7},
-    {"chown", 7},
+    {"create", 1, 1},  {"mkdir", 1, 2}, {"bind", 1, 5}, {"mkfifo", 1, 6},
+    {"symlink", 1, 7}, {"link", 1},     {"write", 3},   {"truncate", 3, 1},
+    {"delete", 4},     {"rmdir", 4, 2}, {"rename", 5},  {"exchange", 5},
+    {"times", 6},      {"xattr", 6},    {"chmod", 7},   {"chown", 7},
 };
 
 static const struct operation *find_operation(const struct asb_event *event)
@@ -214,7 +214,11 @@ static void add_context(struct exporter *exporter, const struct asb_event *event
 /* The members of the security control profile. */
 static void add_verdict(struct exporter *exporter, const struct asb_decision *decision)
 {
-    enum { ALLOWED = 1, DENIED = 2, OBSERVED = 3 };
+    enum {
+        ALLOWED = 1,
+        DENIED = 2,
+        OBSERVED = 3
+    };
     struct asb_buffer *out = &exporter->output.text;
     const struct asb_run_facts *run = exporter->run;
     int happened = asb_decision_permits(decision) ? ALLOWED : DENIED;
@@ -263,9 +267,9 @@ static int export_event(void *context, const struct asb_event *event)
     const struct operation *operation = find_operation(event);
     int activity = operation ? operation->activity : mapping->activity;
 
-    asb_buffer_format(out, "{\"category_uid\":%d,\"class_uid\":%d,\"activity_id\":%d,\"type_uid\":%d",
-                      mapping->class / 1000, mapping->class, activity,
-                      mapping->class * 100 + activity);
+    asb_buffer_format(
+        out, "{\"category_uid\":%d,\"class_uid\":%d,\"activity_id\":%d,\"type_uid\":%d",
+        mapping->class / 1000, mapping->class, activity, mapping->class * 100 + activity);
     add_context(exporter, event);
     add_verdict(exporter, &event->decision);
     mapping->add_body(exporter, event);

@@ -78,7 +78,8 @@ static void add_facts(struct asb_buffer *out, const struct asb_record *record, b
 
 int asb_review_text(struct asb_record *record, bool unfolded, int fd, struct asb_error *error)
 {
-    ASB_AUTO(asb_review_release) struct asb_review review = {.tree.unfolded = unfolded, .output.fd = fd};
+    ASB_AUTO(asb_review_release)
+    struct asb_review review = {.tree.unfolded = unfolded, .output.fd = fd};
     ASB_AUTO(asb_buffer_release) struct asb_buffer closing = {0};
     struct asb_buffer *out = &review.output.text;
     int result = asb_review_read(&review, record, error);
@@ -87,9 +88,9 @@ int asb_review_text(struct asb_record *record, bool unfolded, int fd, struct asb
         return result;
     add_facts(out, record, unfolded);
     asb_tree_draw(&review.tree, out);
-    asb_summary_render(&(struct asb_summary){&record->run, &record->changes, &review.digest,
-                                             .unfolded = unfolded},
-                       &closing);
+    asb_summary_render(
+        &(struct asb_summary){&record->run, &record->changes, &review.digest, .unfolded = unfolded},
+        &closing);
     asb_buffer_format(out, "%s%s", closing.length > 0 ? "\n" : "", asb_buffer_text(&closing));
     return asb_report_finish(&review.output, error);
 }
@@ -119,8 +120,9 @@ static void add_refusals(struct asb_buffer *out, const struct asb_refusals *grou
 
 static void add_process(struct asb_buffer *out, const struct asb_tree *tree, size_t at)
 {
-    static const char *const names[ASB_NOTE_KINDS] = {
-        [ASB_NOTE_FINDING] = "refusals", [ASB_NOTE_CHANGE] = "changes", [ASB_NOTE_PROBE] = "probes"};
+    static const char *const names[ASB_NOTE_KINDS] = {[ASB_NOTE_FINDING] = "refusals",
+                                                      [ASB_NOTE_CHANGE] = "changes",
+                                                      [ASB_NOTE_PROBE] = "probes"};
     const struct asb_process *process = &tree->processes[at];
 
     asb_json_raw(out, NULL, "{");
@@ -140,7 +142,8 @@ static void add_process(struct asb_buffer *out, const struct asb_tree *tree, siz
 
 int asb_review_json(struct asb_record *record, int fd, struct asb_error *error)
 {
-    ASB_AUTO(asb_review_release) struct asb_review review = {.tree.unfolded = true, .output.fd = fd};
+    ASB_AUTO(asb_review_release)
+    struct asb_review review = {.tree.unfolded = true, .output.fd = fd};
     struct asb_buffer *out = &review.output.text;
     char root[ASB_SHA256_HEX_SIZE];
     int result = asb_review_read(&review, record, error);

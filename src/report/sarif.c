@@ -8,7 +8,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SCHEMA "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+#define SCHEMA                                                                                     \
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 #define UNRESERVED "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~/"
 /* GitHub drops a result with no location in the repository, so one is lent to those with none. */
 #define USUAL_POLICY "agent-policy.yaml"
@@ -205,9 +206,10 @@ int asb_report_sarif(struct asb_record *record, int fd, struct asb_error *error)
 
     if (result < 0)
         return result;
-    asb_buffer_add_text(out, "{\"$schema\":\"" SCHEMA "\",\"version\":\"2.1.0\",\"runs\":[{\"tool\":"
-                             "{\"driver\":{\"name\":\"agent-sandbox\",\"semanticVersion\":\"" ASB_VERSION
-                             "\",\"rules\":[");
+    asb_buffer_add_text(out,
+                        "{\"$schema\":\"" SCHEMA "\",\"version\":\"2.1.0\",\"runs\":[{\"tool\":"
+                        "{\"driver\":{\"name\":\"agent-sandbox\",\"semanticVersion\":\"" ASB_VERSION
+                        "\",\"rules\":[");
     for (enum asb_finding finding = ASB_FINDING_NONE + 1; finding < ASB_FINDING_COUNT; finding++)
         add_rule(out, asb_finding_kind(finding));
     asb_buffer_add_text(out, "]}}");

@@ -10,7 +10,7 @@ struct asb_summary {
     const struct asb_digest *digest;
     const char *receipt; /* the path to mention, or NULL */
     const char *prefix;  /* starts each line, such as "agent-sandbox: "; may be NULL */
-    bool unfolded; /* list every finding, not just the gravest few */
+    bool unfolded;       /* list every finding, not just the gravest few */
 };
 
 /* Appends whole lines that are safe on a terminal, or nothing if there is nothing to say. */

@@ -141,10 +141,9 @@ static int set_command(const struct asb_tree *tree, struct asb_process *process,
 static const char *change_verb(const char *operation)
 {
     static const char *const verbs[][2] = {
-        {"create", "wrote"},   {"write", "wrote"},        {"truncate", "wrote"},
-        {"delete", "deleted"}, {"rmdir", "deleted"},      {"mkdir", "made"},
-        {"mkfifo", "made"},    {"bind", "made"},          {"symlink", "linked"},
-        {"link", "linked"},    {"exchange", "exchanged"}, {"rename", "renamed"},
+        {"create", "wrote"},   {"write", "wrote"}, {"truncate", "wrote"},     {"delete", "deleted"},
+        {"rmdir", "deleted"},  {"mkdir", "made"},  {"mkfifo", "made"},        {"bind", "made"},
+        {"symlink", "linked"}, {"link", "linked"}, {"exchange", "exchanged"}, {"rename", "renamed"},
     };
 
     for (size_t i = 0; operation && i < ASB_COUNT(verbs); i++)

@@ -104,7 +104,7 @@ bool asb_wording_opens_tag(const char *text)
 }
 
 static void add_rule(struct asb_buffer *out, const struct asb_decision *decision,
-                      const struct asb_run_facts *run)
+                     const struct asb_run_facts *run)
 {
     const char *file = decision->origin.file;
     const char *below = file && run->workspace ? asb_path_below(file, run->workspace) : NULL;
