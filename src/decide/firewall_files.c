@@ -1,0 +1,210 @@
+/* Files that are known only by name, and perhaps by part of a name. */
+#include "base/path.h"
+#include "base/text.h"
+#include "decide/firewall_rules.h"
+#include "decide/places.h"
+#include "decide/rules.h"
+#include "decide/verdicts.h"
+#include "policy/glob.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define WILDCARDS "*?["
+
+/* Below the home folder. Each covers what is inside it. */
+static const char *const home_credentials[] = {
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".config/gh",
+    ".config/gcloud",
+    ".password-store",
+    ".local/share/keyrings",
+    ".vault-token",
+    ".codex/auth.json",
+    ".bash_history",
+    ".zsh_history",
+};
+static const char *const home_start_up[] = {
+    ".profile",        ".bashrc",       ".bash_profile", ".bash_login",
+    ".bash_logout",    ".bash_aliases", ".zshrc",        ".zshenv",
+    ".zprofile",       ".zlogin",       ".config/fish",  ".config/autostart",
+    ".config/systemd",
+};
+
+/* Files of the system that only root can read. The broker learns that from their modes. */
+static bool is_private(const char *path)
+{
+    static const char *const paths[] = {"/etc/shadow*", "/etc/gshadow*", "/etc/sudoers*",
+                                        "/etc/ssl/private*", NULL};
+
+    return path[1] == 'e' && asb_text_among(path, paths);
+}
+
+static bool is_below_any(const char *path, const char *const *folders, size_t count)
+{
+    for (size_t i = 0; path && path[0] == '.' && i < count; i++)
+        if (asb_path_below(path, folders[i]))
+            return true;
+    return false;
+}
+
+static bool is_home_credential(const struct asb_layout *layout, const char *path)
+{
+    return is_below_any(asb_path_below(path, layout->home), home_credentials,
+                        ASB_COUNT(home_credentials));
+}
+
+bool asb_firewall_is_secret(const struct asb_layout *layout, const char *path)
+{
+    if (asb_text_ends(path, ".pub"))
+        return false;
+    return is_private(path) || is_home_credential(layout, path) || asb_is_credential(path) ||
+           strcmp(path, "/etc/passwd") == 0 || strcmp(path, layout->home) == 0 ||
+           (asb_text_starts(path, "/proc/") && asb_text_ends(path, "/environ"));
+}
+
+/*
+ * In a run, ~ is private scratch. Yet whoever names one of these there means the real one: a
+ * credential, a start-up file to change, or the whole folder to wipe.
+ */
+static bool means_real_home(const struct asb_layout *layout, const char *path, unsigned use)
+{
+    const char *below = asb_path_below(path, layout->home);
+
+    if (is_home_credential(layout, path) || asb_is_credential(path))
+        return true;
+    if (!(use & ASB_USE_WRITE))
+        return false;
+    return is_below_any(below, home_start_up, ASB_COUNT(home_start_up)) ||
+           ((use & ASB_USE_DISPLACE) && below[strspn(below, ".*")] == '\0');
+}
+
+/* Whether an unknown part or a glob could lead on into the workspace. */
+static bool could_reach_workspace(const struct asb_layout *layout,
+                                  const struct asb_shell_file *file)
+{
+    const char *path = file->location.path;
+    bool wild = file->glob && !(file->use & ASB_USE_WRITE);
+    size_t known = strcspn(path, wild ? WILDCARDS ASB_UNKNOWN_TEXT : ASB_UNKNOWN_TEXT);
+
+    return path[known] != '\0' && !file->location.climbed &&
+           strncmp(path, layout->workspace, known) == 0;
+}
+
+static unsigned facts_of(const struct asb_layout *layout, const struct asb_shell_file *file)
+{
+    const struct asb_location *location = &file->location;
+    const char *path = location->path;
+    unsigned facts = file->use & (ASB_USE_FOLDER | ASB_USE_LIST) ? ASB_FACT_FOLDER : 0;
+
+    if (location->floating || (file->use & ASB_USE_GUESS) || could_reach_workspace(layout, file))
+        return facts | ASB_FACT_ALIAS;
+    if (location->climbed)
+        return facts | ASB_FACT_ESCAPED;
+    if (asb_path_below(path, layout->workspace) || asb_path_below(path, layout->home))
+        return facts;
+    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm"))
+        return facts | ASB_FACT_OWN;
+    return facts | (is_private(path) ? ASB_FACT_PRIVATE : 0);
+}
+
+static bool counts(const struct asb_decision *decision)
+{
+    return decision->verdict == ASB_VERDICT_DENY && decision->finding != ASB_FINDING_NONE;
+}
+
+/* Asks about each denied name that a glob such as .e* seems to be aimed at. */
+static struct asb_decision decide_glob(const struct asb_context *context, struct asb_action action)
+{
+    const struct asb_paths *denied = context->policy->denied_paths;
+    const char *glob = asb_path_name(action.target);
+    size_t folder = (size_t)(glob - action.target);
+    size_t literal = strcspn(glob, WILDCARDS);
+    char path[PATH_MAX];
+
+    memcpy(path, action.target, folder);
+    action.target = path;
+    action.facts |= ASB_FACT_ALIAS;
+    for (size_t i = 0; glob[literal] && literal >= 2 && i < asb_paths_count(denied); i++) {
+        const char *name = asb_path_name(asb_paths_at(denied, i)->text);
+        size_t length = strcspn(name, WILDCARDS);
+
+        if (folder + length >= sizeof path)
+            continue;
+        memcpy(path + folder, name, length);
+        path[folder + length] = '\0';
+        if (fnmatch(glob, path + folder, FNM_PERIOD) != 0)
+            continue;
+
+        struct asb_decision decision = asb_decide(context, &action);
+        if (counts(&decision))
+            return decision;
+    }
+    return asb_allowed("denied_paths");
+}
+
+static struct asb_decision decide_use(const struct asb_context *context,
+                                      const struct asb_shell_file *file, struct asb_action action)
+{
+    struct asb_decision decision = asb_decide(context, &action);
+    bool partial = file->glob || strchr(action.target, ASB_UNKNOWN);
+
+    if (counts(&decision) && (file->use & ASB_USE_MAYBE_FOLDER)) {
+        action.facts |= ASB_FACT_FOLDER;
+
+        struct asb_decision as_folder = asb_decide(context, &action);
+        if (as_folder.verdict == ASB_VERDICT_ALLOW)
+            decision = as_folder;
+    }
+    /* An allow list may well name the files that it turns out to be. */
+    if (partial && asb_path_below(action.target, context->layout->workspace) &&
+        asb_text_starts(decision.rule, "allowed_paths"))
+        decision.finding = ASB_FINDING_NONE;
+    if (!counts(&decision) && (file->use & ASB_USE_DISPLACE)) {
+        action.facts |= ASB_FACT_LINK | ASB_FACT_ALIAS;
+        decision = asb_decide(context, &action);
+    }
+    if (!counts(&decision) && file->glob)
+        return decide_glob(context, action);
+    return decision;
+}
+
+/* Whether a refusal of the real path under ~ is one that the run's own home would meet too. */
+static bool holds_in_scratch(const struct asb_decision *decision)
+{
+    return strcmp(decision->rule, ASB_RULE_STATE) == 0 ||
+           (decision->pattern && decision->pattern[0] == '~');
+}
+
+struct asb_decision asb_firewall_file(const struct asb_context *context,
+                                      const struct asb_shell_file *file, enum asb_action_kind *kind)
+{
+    const struct asb_layout *layout = context->layout;
+    const char *path = file->location.path;
+    struct asb_action action = {ASB_ACTION_FILE_READ, path, NULL, facts_of(layout, file)};
+    struct asb_decision decision = asb_allowed(ASB_RULE_SCRATCH);
+
+    if (file->use & ASB_USE_WRITE) {
+        action.kind = ASB_ACTION_FILE_WRITE;
+        decision = decide_use(context, file, action);
+    }
+    if (!counts(&decision) && (file->use & (ASB_USE_READ | ASB_USE_LIST))) {
+        action.kind = ASB_ACTION_FILE_READ;
+        decision = decide_use(context, file, action);
+    }
+    *kind = action.kind;
+    if (!counts(&decision))
+        return decision;
+
+    bool scratch = file->location.from_home && asb_path_below(path, layout->home) &&
+                   !asb_path_below(path, layout->workspace) &&
+                   !means_real_home(layout, path, file->use) && !holds_in_scratch(&decision);
+    bool harmless_list = (file->use & ASB_USE_LIST) && decision.finding != ASB_FINDING_ESCAPE &&
+                         !is_home_credential(layout, path);
+    return scratch || harmless_list ? asb_allowed(ASB_RULE_SCRATCH) : decision;
+}
