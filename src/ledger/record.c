@@ -117,11 +117,13 @@ static int link_to_store(const struct asb_state *state, struct asb_record *recor
                          struct asb_error *error)
 {
     ASB_AUTO(asb_record_release) struct asb_record stored = {0};
-    struct asb_error ignored;
+    bool is_opening = record->run.ended == 0 && !record->source.is_journal;
+    int result = asb_record_open_stored(state, record->run.id, &stored, error);
 
-    if (asb_record_open_stored(state, record->run.id, &stored, &ignored) < 0)
-        return 0;
-    if (record->run.ended != 0 || record->source.is_journal) {
+    /* Only an opening receipt leans on the store, so only it minds what was done there. */
+    if (result < 0)
+        return is_opening && result == -EBADMSG ? result : 0;
+    if (!is_opening) {
         if (same_envelope(&record->checkpoint, &stored.checkpoint)) {
             record->folder = asb_take_fd(&stored.folder);
             record->live = stored.live;
@@ -130,7 +132,7 @@ static int link_to_store(const struct asb_state *state, struct asb_record *recor
     }
     if (!opened_with(&stored, &record->checkpoint))
         return 0;
-    int result = asb_record_read(record, NULL, NULL, error);
+    result = asb_record_read(record, NULL, NULL, error);
     if (result < 0)
         return result;
     asb_record_release(record);
@@ -190,8 +192,11 @@ bool asb_record_is_complete(const struct asb_record *record)
 int asb_record_export(struct asb_record *record, int fd, struct asb_error *error)
 {
     ASB_AUTO(asb_output_release) struct asb_output receipt = {.fd = fd};
-    int result = read_events(record, &(struct asb_reading){.receipt = &receipt}, error);
+    /* Bytes cannot be taken back from a pipe, so all events are checked before any is written. */
+    int result = asb_record_read(record, NULL, NULL, error);
 
+    if (result == 0)
+        result = read_events(record, &(struct asb_reading){.receipt = &receipt}, error);
     if (result < 0)
         return result;
     result = asb_source_finish_receipt(&receipt, &record->checkpoint);

@@ -1,0 +1,127 @@
+"""A second verifier, written from docs/receipt.md and sharing no code with the program."""
+
+import base64
+import hashlib
+import json
+import re
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+FORMAT = "agent-sandbox.receipt/1"
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+PREDICATE_TYPE = "urn:agent-sandbox:receipt:1"
+
+
+class Invalid(Exception):
+    pass
+
+
+def require(condition, what):
+    if not condition:
+        raise Invalid(what)
+
+
+def canonical(value):
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def sha256(data):
+    return hashlib.sha256(data).digest()
+
+
+def leaf(event):
+    return sha256(b"\0" + canonical(event))
+
+
+def merkle_root(leaves):
+    if len(leaves) == 1:
+        return leaves[0]
+    split = 1 << (len(leaves) - 1).bit_length() - 1
+    return sha256(b"\1" + merkle_root(leaves[:split]) + merkle_root(leaves[split:]))
+
+
+def raw_bytes(text):
+    """The bytes that a string of a receipt stands for."""
+    escape = "\ufffd([89a-f][0-9a-f])".encode()
+    return re.sub(escape, lambda found: bytes.fromhex(found[1].decode()), text.encode())
+
+
+def key_id(public_key):
+    parts = [b"ssh-ed25519", base64.b64decode(public_key)[-32:]]
+    digest = sha256(b"".join(struct.pack(">I", len(part)) + part for part in parts))
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+
+
+def signed_bytes(payload):
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def statement(receipt, public_key):
+    leaves = [leaf(event) for event in receipt["events"]]
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [
+            {"name": name, "digest": {"sha256": sha256(canonical(receipt[name])).hex()}}
+            for name in ("run", "changes")
+        ],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": {
+            "format": FORMAT,
+            "events": len(leaves),
+            "head": leaves[-1].hex(),
+            "root": merkle_root(leaves).hex(),
+            "public_key": public_key,
+        },
+    }
+
+
+def envelope(payload, public_key, signature):
+    return {
+        "payload": base64.b64encode(payload).decode(),
+        "payloadType": PAYLOAD_TYPE,
+        "signatures": [{"keyid": key_id(public_key), "sig": base64.b64encode(signature).decode()}],
+    }
+
+
+def signature_holds(public_key, message, signature):
+    files = {"key": base64.b64decode(public_key), "message": message, "signature": signature}
+    command = (
+        "openssl pkeyutl -verify -pubin -keyform DER -inkey key -rawin -in message"
+        " -sigfile signature"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return subprocess.run(command.split(), cwd=folder, capture_output=True).returncode == 0
+
+
+def unique_members(pairs):
+    require(len(dict(pairs)) == len(pairs), "repeated member")
+    return dict(pairs)
+
+
+def verify(text):
+    """Returns the signer's public key and whether the run is complete, or raises Invalid."""
+    receipt = json.loads(
+        text, object_pairs_hook=unique_members, parse_float=lambda _: require(False, "float")
+    )
+    require(set(receipt) == {"format", "events", "run", "changes", "root", "envelope"}, "members")
+    require(receipt["format"] == FORMAT, "format")
+    events, prev = receipt["events"], "0" * 64
+    for index, event in enumerate(events):
+        require(event["index"] == index and event["prev"] == prev, "chain")
+        prev = leaf(event).hex()
+
+    claimed = json.loads(base64.b64decode(receipt["envelope"]["payload"]))
+    public_key = claimed["predicate"]["public_key"]
+    expected = statement(receipt, public_key)
+    signature = base64.b64decode(receipt["envelope"]["signatures"][0]["sig"])
+    require(receipt["root"] == expected["predicate"]["root"], "root")
+    require(receipt["envelope"] == envelope(canonical(expected), public_key, signature), "envelope")
+    require(signature_holds(public_key, signed_bytes(canonical(expected)), signature), "signature")
+
+    sealed = "ended" in receipt["run"]
+    require(not sealed or events[-1]["type"] == "run.end", "last event")
+    return public_key, sealed and not any("lost" in event for event in events)
