@@ -47,16 +47,37 @@ static const struct {
     {"", CHECK_INDENT},
 };
 
+/* Habits from other formats, by how a line starts. libyaml's account of them helps no one. */
+static const struct {
+    const char *start;
+    const char *advice;
+} habits[] = {
+    {"```", "this is a Markdown fence; remove the line"},
+    {"//", "only # starts a comment; remove the line"},
+    {"/* ", "only # starts a comment; remove the line"},
+};
+
 static struct asb_origin place(const struct reader *reader, yaml_mark_t mark)
 {
     return (struct asb_origin){reader->name, (unsigned)mark.line + 1};
 }
 
-static bool indented_with_tab(const char *text, size_t line)
+/* Advice on a habit that shows on the line of a problem or before it, or NULL. Moves `origin`. */
+static const char *find_habit(const char *text, bool in_brackets, struct asb_origin *origin)
 {
-    for (; line > 0 && *text; text++)
-        line -= *text == '\n';
-    return text[strspn(text, " -")] == '\t';
+    for (unsigned line = 1; line <= origin->line; line++) {
+        for (size_t i = 0; i < ASB_COUNT(habits); i++) {
+            if (asb_text_starts(text + strspn(text, " \t"), habits[i].start)) {
+                origin->line = line;
+                return habits[i].advice;
+            }
+        }
+        if (line == origin->line && !in_brackets && text[strspn(text, " -")] == '\t')
+            return "YAML cannot be indented with tabs; use spaces";
+        text = strchrnul(text, '\n');
+        text += *text == '\n';
+    }
+    return NULL;
 }
 
 static int fail_memory(const struct reader *reader)
@@ -73,8 +94,9 @@ static int fail_syntax(const struct reader *reader)
 
     if (!parser->problem)
         return fail_memory(reader);
-    if (!strstr(context, "flow") && indented_with_tab(reader->text, parser->problem_mark.line))
-        return asb_fail_at(reader->error, origin, "YAML cannot be indented with tabs; use spaces");
+    const char *advice = find_habit(reader->text, strstr(context, "flow"), &origin);
+    if (advice)
+        return asb_fail_at(reader->error, origin, "%s", advice);
     while (!strstr(context, fixes[row].words) && !strstr(parser->problem, fixes[row].words))
         row++;
     /* Something left open is noticed only later, often at the end of the file. */

@@ -12,6 +12,7 @@
 
 enum {
     BYTE_ORDER_MARK = 0xfeff,
+    NO_BREAK_SPACE = 0xa0,
     HIGH_SURROGATE = 0xd800,
     LOW_SURROGATE = 0xdc00,
     SURROGATE_MASK = 0x3ff,
@@ -102,11 +103,18 @@ static ssize_t transcode(const struct asb_buffer *bytes, const char *name, char 
 {
     struct encoding encoding = detect(bytes);
     struct asb_origin origin = {name, 1};
+    bool commented = false;
     uint32_t previous = 0;
     size_t length = 0;
 
     for (size_t at = 0; at < bytes->length;) {
-        uint32_t character;
+        uint32_t character = (uint8_t)bytes->data[at];
+
+        if (encoding.width == 1 && character >= ' ' && character <= '~' && character != '#') {
+            out[length++] = bytes->data[at++];
+            previous = character;
+            continue;
+        }
         size_t size = decode(encoding, bytes->data + at, bytes->length - at, &character);
 
         if (size == 0)
@@ -114,6 +122,9 @@ static ssize_t transcode(const struct asb_buffer *bytes, const char *name, char 
                                encoding.width * 8);
         if (is_forbidden(character))
             return asb_fail_at(error, origin, "a control character, U+%04X; remove it", character);
+        commented = character == '#' || (commented && character != '\n' && character != '\r');
+        if (character == NO_BREAK_SPACE && !commented)
+            return asb_fail_at(error, origin, "a no-break space, U+00A0; type a plain space");
         if (character == '\r' || (character == '\n' && previous != '\r')) {
             out[length++] = '\n';
             origin.line++;
@@ -135,52 +146,57 @@ static bool is_json(const char *text)
     return value != NULL;
 }
 
+/* The value of the \uXXXX at `escape`, or 0 if there is none. */
 static uint32_t escaped_unit(const char *escape)
 {
     char digits[5] = {0};
 
+    if (!asb_text_starts(escape, "\\u") || strnlen(escape, ESCAPE_SIZE) < ESCAPE_SIZE)
+        return 0;
     memcpy(digits, escape + 2, 4);
     return (uint32_t)strtoul(digits, NULL, 16);
 }
 
-/* Copies a string of valid JSON, joining its surrogate pairs. Returns what follows it. */
-static const char *copy_string(const char *at, char **out)
+/*
+ * In place. JSON escapes a large character as a surrogate pair, which libyaml refuses. Programs
+ * also write such strings into YAML, and outside double quotes no key has a use for the escapes.
+ */
+static void join_escaped_pairs(char *text)
 {
-    *(*out)++ = *at++;
-    while (*at != '"') {
-        if (at[0] == '\\' && at[1] == 'u' && is_surrogate(escaped_unit(at), HIGH_SURROGATE)) {
-            *out += encode(*out, join_surrogates(escaped_unit(at), escaped_unit(at + ESCAPE_SIZE)));
+    char *out = strchrnul(text, '\\');
+
+    for (const char *at = out; *at;) {
+        uint32_t high = at[0] == '\\' ? escaped_unit(at) : 0;
+
+        if (is_surrogate(high, HIGH_SURROGATE) &&
+            is_surrogate(escaped_unit(at + ESCAPE_SIZE), LOW_SURROGATE)) {
+            out += encode(out, join_surrogates(high, escaped_unit(at + ESCAPE_SIZE)));
             at += 2 * ESCAPE_SIZE;
             continue;
         }
-        if (*at == '\\')
-            *(*out)++ = *at++;
-        *(*out)++ = *at++;
+        if (at[0] == '\\' && at[1] == '\\')
+            *out++ = *at++;
+        *out++ = *at++;
     }
-    *(*out)++ = *at++;
-    return at;
+    *out = '\0';
 }
 
-/* In place. libyaml refuses surrogate pairs, some tabs, and a line break before a key's colon. */
-static size_t respell_json(char *text)
+/* In place, for valid JSON. libyaml refuses some tabs, and a line break before a key's colon. */
+static void respace_json(char *text)
 {
-    char *out = text;
-
-    for (const char *at = text; *at;) {
-        if (*at != '"') {
-            *out++ = *at == '\t' ? ' ' : *at;
-            at++;
+    for (char *at = text; *at; at++) {
+        if (*at == '\t')
+            *at = ' ';
+        if (*at != '"')
             continue;
+        for (at++; *at != '"'; at++)
+            at += *at == '\\';
+        size_t gap = strspn(at + 1, JSON_SPACE);
+        if (at[1 + gap] == ':') {
+            memmove(at + 2, at + 1, gap);
+            at[1] = ':';
         }
-        char *next = (char *)copy_string(at, &out);
-        size_t gap = strspn(next, JSON_SPACE);
-        if (next[gap] == ':') {
-            memmove(next + 1, next, gap);
-            next[0] = ':';
-        }
-        at = next;
     }
-    return (size_t)(out - text);
 }
 
 int asb_encoding_normalise(const struct asb_buffer *bytes, const char *name, struct asb_buffer *out,
@@ -194,6 +210,9 @@ int asb_encoding_normalise(const struct asb_buffer *bytes, const char *name, str
     if (length < 0)
         return (int)length;
     text[length] = '\0';
-    asb_buffer_commit(out, is_json(text) ? respell_json(text) : (size_t)length);
+    join_escaped_pairs(text);
+    if (is_json(text))
+        respace_json(text);
+    asb_buffer_commit(out, strlen(text));
     return 0;
 }

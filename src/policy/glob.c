@@ -76,7 +76,7 @@ size_t asb_glob_token(const char *glob)
 
 int asb_glob_check(const char *glob, struct asb_error *error)
 {
-    for (; *glob; glob += asb_glob_token(glob)) {
+    for (; (glob = strpbrk(glob, "\\[")); glob += asb_glob_token(glob)) {
         if (glob[0] == '\\' && glob[1] == '\0')
             return asb_fail(error, EINVAL, "a backslash escapes nothing; remove it, or double it");
         if (asb_glob_token(glob) == 0)
@@ -133,9 +133,12 @@ bool asb_glob_match(const char *glob, const char *text, size_t length)
 
 size_t asb_glob_span(const char *glob, const char *bytes)
 {
-    size_t at = 0;
+    size_t at = strcspn(glob, bytes);
 
-    while (glob[at] != '\0' && !strchr(bytes, glob[at]))
+    /* Only an escape or a set can hide one of the bytes. */
+    if (strcspn(glob, "\\[") >= at)
+        return at;
+    for (at = 0; glob[at] != '\0' && !strchr(bytes, glob[at]);)
         at += asb_glob_token(glob + at);
     return at;
 }

@@ -146,7 +146,7 @@ const struct asb_key *asb_key_nearest(const char *word)
         /* Part of a key, such as "memory", is as good a clue as a small slip. */
         if (length >= 3 && edits > 2 && strcasestr(name, word))
             edits = 2;
-        if (edits < least && edits <= (length + 4) / 3 && edits < length) {
+        if (edits < least && (edits <= 2 || edits <= length / 3) && edits < length) {
             least = edits;
             nearest = &keys[i];
         }

@@ -1,5 +1,6 @@
 #include "policy/layer.h"
 
+#include "base/text.h"
 #include "policy/document.h"
 #include "policy/values.h"
 
@@ -10,6 +11,8 @@ static int fail_unknown(const struct asb_node *word, const char *section, struct
 {
     const struct asb_key *nearest = asb_key_nearest(word->text);
 
+    if (asb_text_starts(word->text, "//"))
+        return asb_fail_at(error, word->origin, "only # starts a comment; remove this one");
     if (strchr(word->text, ':'))
         return asb_fail_at(error, word->origin, "unknown key '%.60s'; put a space after the colon",
                            word->text);

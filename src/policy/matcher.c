@@ -69,17 +69,19 @@ size_t asb_signature_add(struct asb_signature *signature, const char *path)
 static unsigned choose_key(const struct asb_matcher *matcher)
 {
     unsigned key = KEY_ALWAYS;
+    bool whole = false;
 
-    for (unsigned i = matcher->count; i-- > 0;) {
-        const char *part = matcher->parts[i];
+    for (const char *const *next = matcher->parts; *next; next++) {
+        const char *part = *next;
         size_t length = strlen(part);
         size_t plain = strcspn(part, SPECIAL);
 
+        whole |= plain == length;
         if (plain == length)
-            return name_key(part, length);
-        if (key == KEY_ALWAYS && length > 1 && !strpbrk(part + length - 2, SPECIAL))
+            key = name_key(part, length);
+        else if (!whole && length > 1 && !strpbrk(part + length - 2, SPECIAL))
             key = tail_key(part, length);
-        else if (key == KEY_ALWAYS && plain > 1)
+        else if (!whole && plain > 1)
             key = head_key(part);
     }
     return key;
@@ -130,8 +132,8 @@ static int build(struct asb_matcher *matcher, const struct asb_buffer *glob,
     int result = 0;
 
     matcher->storage = strdup(asb_buffer_text(glob));
-    /* Each part but the last takes two bytes, and two more parts may be added. */
-    matcher->parts = calloc(glob->length / 2 + 3, sizeof *matcher->parts);
+    /* Each part but the last takes two bytes, and two more may be added before the NULL. */
+    matcher->parts = calloc(glob->length / 2 + 4, sizeof *matcher->parts);
     if (glob->status < 0 || !matcher->storage || !matcher->parts)
         return asb_fail_system(error, ENOMEM, "cannot compile it");
     for (const char *part = strtok_r(matcher->storage, "/", &rest); part && result == 0;
@@ -163,7 +165,7 @@ static int refuse_habits(const char *body, struct asb_error *error)
     if (brace[asb_glob_span(brace, ",}")] == ',' && strchr(brace, '}'))
         return asb_fail(error, EINVAL,
                         "braces are not expanded; list each choice, or write [{] for a brace");
-    for (const char *at = body; *at; at += asb_glob_token(at))
+    for (const char *at = body; (at = strpbrk(at, "\\[")); at += asb_glob_token(at))
         if (at[0] == '\\' &&
             (isalnum((unsigned char)at[1]) || at[1] == '.' || (at[1] == '*' && at[2] == '*')))
             return asb_fail(error, EINVAL, "a backslash does not separate folders; write /");

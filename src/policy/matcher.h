@@ -17,7 +17,8 @@ struct asb_signature {
 
 struct asb_matcher {
     struct asb_pattern pattern;
-    const char **parts; /* globs for one component each; a final "**" is stored as "**", "*" */
+    /* Globs for one component each, then NULL. A final "**" is stored as "**", "*". */
+    const char **parts;
     unsigned count;
     unsigned fixed;   /* how many parts make up pattern.prefix */
     uint64_t deep;    /* which parts are "**" */

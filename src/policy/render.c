@@ -10,11 +10,17 @@ enum {
     COMMENT_COLUMN = 48
 };
 
-/* Values hold only visible UTF-8, so this is a string in both YAML and JSON. */
+/* Values hold only visible UTF-8, so this is a string in both YAML and JSON. A
+ * no-break space loads only as an escape. */
 static void add_quoted(struct asb_buffer *out, const char *text)
 {
     asb_buffer_add_byte(out, '"');
     for (; *text; text++) {
+        if (asb_text_starts(text, "\u00a0")) {
+            asb_buffer_add_text(out, "\\u00a0");
+            text++;
+            continue;
+        }
         if (*text == '"' || *text == '\\')
             asb_buffer_add_byte(out, '\\');
         asb_buffer_add_byte(out, *text);

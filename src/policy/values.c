@@ -14,6 +14,8 @@
 
 enum {
     LABEL_MAX = 128,
+    ZERO_WIDTH_NON_JOINER = 0x200c,
+    ZERO_WIDTH_JOINER = 0x200d,
     FRACTION_SCALE_MAX = 1000000,
 };
 
@@ -140,17 +142,27 @@ static int parse_limit(const struct asb_key *key, const char *text, struct asb_s
 static int check_visible(const char *text, struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer shown = {0};
-    const char *at = text;
+    uint32_t character = 0;
 
-    while (*at >= ' ' && *at <= '~')
-        at++;
-    if (*at == '\0')
-        return 0;
-    asb_text_printable(&shown, at);
-    if (strcmp(asb_buffer_text(&shown), at) != 0)
-        return asb_fail(error, EINVAL,
-                        "it holds a line break or an invisible character; remove that, and use "
-                        "single quotes around text that holds a backslash");
+    for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
+        bool after_ascii = character < 0x80;
+        char one[5] = {0};
+
+        size = asb_text_decode(text, left, &character);
+        /* Emoji and some scripts are spelled with joiners. */
+        if ((character >= ' ' && character <= '~') ||
+            (!after_ascii &&
+             (character == ZERO_WIDTH_JOINER || character == ZERO_WIDTH_NON_JOINER)))
+            continue;
+        memcpy(one, text, size);
+        asb_buffer_truncate(&shown, 0);
+        asb_text_printable(&shown, one);
+        if (size == 0 || strcmp(asb_buffer_text(&shown), one) != 0)
+            return asb_fail(error, EINVAL,
+                            "it holds a line break or an invisible character, U+%04X; remove that, "
+                            "and use single quotes around text that holds a backslash",
+                            character);
+    }
     return 0;
 }
 
@@ -172,15 +184,21 @@ static int parse_text(const struct asb_key *key, const char *text, struct asb_se
 int asb_value_parse(const struct asb_key *key, const char *text, struct asb_setting *setting,
                     struct asb_error *error)
 {
-    switch (key->type) {
-    case ASB_TYPE_CHOICE:
-        return parse_choice(key, text, setting, error);
-    case ASB_TYPE_LABEL:
-    case ASB_TYPE_SOURCE:
+    char word[LABEL_MAX];
+
+    if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_SOURCE)
         return parse_text(key, text, setting, error);
-    default:
-        return parse_limit(key, text, setting, error);
-    }
+    text += strspn(text, " ");
+    size_t length = strlen(text);
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    if (length >= sizeof word)
+        return fail_value(key, text, "is not a value", error);
+    memcpy(word, text, length);
+    word[length] = '\0';
+    if (key->type == ASB_TYPE_CHOICE)
+        return parse_choice(key, word, setting, error);
+    return parse_limit(key, word, setting, error);
 }
 
 static int check_variable(const char *text, struct asb_error *error)

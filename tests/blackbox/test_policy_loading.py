@@ -44,6 +44,7 @@ SPELLINGS = {
     ),
     "spliced": PLAIN.replace('["a/**",', '[&x ["a/**"],', 1).replace(': ["a/**",', ": [*x,"),
     "merge-keys": PLAIN.replace("mode: audit", "<<: [{mode: audit}, {mode: enforce, name: x}]"),
+    "padded": PLAIN.replace("audit", "' audit ' # note\u00a0: x"),
     "nothing-added": PLAIN + "denied_commands:\n  # - curl\n",
     "json": json.dumps(VALUES, separators=(",", ":")),
     "json-tabs": "\t" + json.dumps(VALUES, indent="\t").replace("/", "\\/") + "\n\t\n",
@@ -145,6 +146,11 @@ MISTAKES = [
     ("extends: ./p.yaml", 2, "circle"),
     ("extends: [a, b]", 2, "one profile or file"),
     ("---\nmode: audit", 3, "second document"),
+    ("denied_paths: [a,\u00a0b]", 2, "no-break space"),
+    ("denied_paths: ['a\u200d']", 2, "U+200D"),
+    ("```", 2, "Markdown fence"),
+    ("// note\nmode: audit", 2, "only # starts a comment"),
+    ("limits: {// note: 1}", 2, "only # starts a comment"),
     ("<<: 1", 2, "takes a mapping"),
     ("[a]: 1", 2, "plain word"),
     ("# a\u2028mode: audit", 2, "U+2028"),
@@ -277,7 +283,8 @@ def test_a_wrong_flag_is_named(scene, flag):
 
 def test_what_is_shown_loads_to_the_same_hash(scene):
     policy = scene.policy(
-        name='a "b" \\ #',
+        name='a "b" \\ # 👩\u200d💻',
+        version="1\u00a0b",
         allowed_commands=[],
         denied_paths=["*.pem", "!id_rsa", "a: b"],
         protected_paths=["!.vscode", "!.envrc"],
@@ -287,7 +294,7 @@ def test_what_is_shown_loads_to_the_same_hash(scene):
     )
     first = shown(scene, policy)
     text = scene.run("policy", "show", policy).stdout
-    assert re.search(rf"\n  memory_bytes: 2GB +# {policy}:7\n", text)
+    assert re.search(rf"\n  memory_bytes: 2GB +# {policy}:8\n", text)
     for again in [text, json.dumps(first["policy"])]:
         assert shown(scene, scene.put("again.yaml", again))["hash"] == first["hash"]
 
