@@ -133,7 +133,7 @@ static const char *why_incomplete(const struct asb_record *record)
 static void describe(const struct inquiry *inquiry, enum status status, struct asb_buffer *out)
 {
     const struct asb_record *record = &inquiry->record;
-    const struct asb_claim *claim = &record->checkpoint.claim;
+    const struct asb_signed_claim *claim = &record->checkpoint.claim;
     bool key_given = inquiry->arguments->options[OPTION_KEY] != NULL;
     char signer[ASB_KEY_ID_SIZE];
     char root[ASB_SHA256_HEX_SIZE];

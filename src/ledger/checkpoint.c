@@ -18,7 +18,7 @@ enum {
 static const char *const member_names[] = {"format", "run", "changes", "root", "envelope", NULL};
 
 /* The signed statement, in RFC 8785 form. */
-static void add_statement(struct asb_buffer *out, const struct asb_claim *claim,
+static void add_statement(struct asb_buffer *out, const struct asb_signed_claim *claim,
                           const char *run_hash, const char *changes_hash)
 {
     char signer[ASB_PUBLIC_KEY_TEXT_SIZE];
@@ -39,7 +39,7 @@ static void add_statement(struct asb_buffer *out, const struct asb_claim *claim,
 }
 
 int asb_checkpoint_sign(struct asb_checkpoint *checkpoint, const struct asb_run_facts *run,
-                        const struct asb_changes *changes, const struct asb_chain *chain,
+                        const struct asb_changes *changes, const struct asb_hash_chain *chain,
                         const struct asb_key *key)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer statement = {0};
@@ -57,8 +57,9 @@ int asb_checkpoint_sign(struct asb_checkpoint *checkpoint, const struct asb_run_
     if (result < 0)
         return result == -EFBIG ? -E2BIG : result;
 
-    checkpoint->claim = (struct asb_claim){.end = chain->end, .signer = *asb_key_public(key)};
-    asb_chain_root(chain, checkpoint->claim.root);
+    checkpoint->claim =
+        (struct asb_signed_claim){.end = chain->end, .signer = *asb_key_public(key)};
+    asb_hash_chain_root(chain, checkpoint->claim.root);
     asb_sha256_hex_of(checkpoint->run.data, checkpoint->run.length, run_hash);
     asb_sha256_hex_of(checkpoint->changes.data, checkpoint->changes.length, changes_hash);
     add_statement(&statement, &checkpoint->claim, run_hash, changes_hash);
@@ -80,7 +81,8 @@ static void release_statement(struct statement *statement)
     json_decref(statement->parsed);
 }
 
-static bool read_statement(json_t *envelope, struct statement *statement, struct asb_claim *claim)
+static bool read_statement(json_t *envelope, struct statement *statement,
+                           struct asb_signed_claim *claim)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer rebuilt = {0};
     const char *signer;

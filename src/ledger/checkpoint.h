@@ -2,8 +2,8 @@
 #pragma once
 
 #include "crypto/key.h"
-#include "ledger/chain.h"
 #include "ledger/facts.h"
+#include "ledger/hash_chain.h"
 
 #define ASB_RECEIPT_FORMAT "agent-sandbox.receipt/1"
 
@@ -15,15 +15,15 @@
 #define ASB_FACTS_MAX_BYTES ((size_t)4 << 20)
 
 /* What the signature says about the events. */
-struct asb_claim {
-    struct asb_chain_end end;
+struct asb_signed_claim {
+    struct asb_hash_chain_end end;
     uint8_t root[ASB_SHA256_SIZE];
     struct asb_public_key signer;
 };
 
 /* The buffers hold RFC 8785 form. A zeroed checkpoint is ready. */
 struct asb_checkpoint {
-    struct asb_claim claim;
+    struct asb_signed_claim claim;
     struct asb_buffer run;
     struct asb_buffer changes;
     struct asb_buffer envelope;
@@ -33,7 +33,8 @@ struct asb_checkpoint {
 ASB_MUST_CHECK int asb_checkpoint_sign(struct asb_checkpoint *checkpoint,
                                        const struct asb_run_facts *run,
                                        const struct asb_changes *changes,
-                                       const struct asb_chain *chain, const struct asb_key *key);
+                                       const struct asb_hash_chain *chain,
+                                       const struct asb_key *key);
 
 /*
  * Fills the checkpoint from a parsed one, if the signature holds and covers every member. Fails

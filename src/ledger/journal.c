@@ -23,7 +23,7 @@ enum {
 
 struct position {
     uint64_t size;
-    struct asb_chain_end end;
+    struct asb_hash_chain_end end;
 };
 
 /*
@@ -309,7 +309,8 @@ int asb_journal_status(const struct asb_journal *journal, struct asb_error *erro
     return 0;
 }
 
-void asb_journal_end(const struct asb_journal *journal, uint64_t *size, struct asb_chain_end *end)
+void asb_journal_end(const struct asb_journal *journal, uint64_t *size,
+                     struct asb_hash_chain_end *end)
 {
     struct position position = current_position(journal);
 

@@ -10,8 +10,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
-#include "ledger/chain.h"
 #include "ledger/event.h"
+#include "ledger/hash_chain.h"
 
 #define ASB_JOURNAL_FILE "journal"
 #define ASB_JOURNAL_MAX_BYTES ((uint64_t)2 << 30)
@@ -54,7 +54,8 @@ void asb_journal_free(struct asb_journal **journal);
 /* The rest is for src/ledger/receipt.c. */
 
 /* Where the journal ends, in bytes and in events. */
-void asb_journal_end(const struct asb_journal *journal, uint64_t *size, struct asb_chain_end *end);
+void asb_journal_end(const struct asb_journal *journal, uint64_t *size,
+                     struct asb_hash_chain_end *end);
 
 /* Appends a line that is no event. */
 ASB_MUST_CHECK int asb_journal_add_line(struct asb_journal *journal, const struct asb_buffer *line);

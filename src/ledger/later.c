@@ -13,7 +13,9 @@ static const char *const names[] = {
     /* Builds and package managers. */
     "package.json", ".npmrc", ".yarnrc.yml", ".pnpmfile.cjs", "Makefile", "makefile", "GNUmakefile",
     "CMakeLists.txt", "configure", "justfile", "Taskfile.yml", "Rakefile", "Gemfile", "build.rs",
-    "build.gradle", "build.gradle.kts", "gradlew", "mvnw", "pom.xml", "Dockerfile",
+    "build.gradle", "build.gradle.kts", "gradlew", "mvnw", "pom.xml", "Dockerfile", ".pnp.cjs",
+    ".pnp.loader.mjs", ".bazelrc", ".bazelversion", "gradle-wrapper.properties",
+    "maven-wrapper.properties",
     /* Python. */
     "conftest.py", "setup.py", "pyproject.toml", "tox.ini", "noxfile.py",
     /* Hooks, and instructions to agents. */

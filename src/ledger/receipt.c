@@ -1,7 +1,7 @@
 #include "ledger/receipt.h"
 
+#include "ledger/event_file.h"
 #include "ledger/later.h"
-#include "ledger/source.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,17 +34,17 @@ static int read_journal(struct signing *signing, struct asb_reading *reading,
                         struct asb_error *error)
 {
     struct asb_journal *journal = signing->receipt->journal;
-    struct asb_source source = {.fd = asb_journal_descriptor(journal), .is_journal = true};
-    struct asb_chain_end end;
+    struct asb_event_file file = {.fd = asb_journal_descriptor(journal), .is_journal = true};
+    struct asb_hash_chain_end end;
 
-    asb_journal_end(journal, &source.end, &end);
-    int result = asb_source_read(&source, reading, error);
+    asb_journal_end(journal, &file.end, &end);
+    int result = asb_event_file_read(&file, reading, error);
     if (result == 0 && memcmp(end.head, reading->chain.end.head, sizeof end.head) != 0)
         result = asb_fail(error, EBADMSG, "it was changed while the run went on");
     return result < 0 ? asb_fail_within(error, result, "cannot sign the run's journal") : 0;
 }
 
-static int sign(const struct signing *signing, const struct asb_chain *chain,
+static int sign(const struct signing *signing, const struct asb_hash_chain *chain,
                 struct asb_checkpoint *checkpoint)
 {
     ASB_AUTO(asb_list_release) struct asb_list command = {0};
@@ -73,7 +73,7 @@ static int add_to_journal(struct asb_journal *journal, const struct asb_checkpoi
     return asb_journal_add_line(journal, &line);
 }
 
-/* An asb_place_writer. A negative `fd` means that no receipt file is wanted. */
+/* An asb_destination_writer. A negative `fd` means that no receipt file is wanted. */
 static int sign_journal(void *context, int fd, struct asb_error *error)
 {
     ASB_AUTO(asb_checkpoint_release) struct asb_checkpoint checkpoint = {0};
@@ -95,7 +95,7 @@ static int sign_journal(void *context, int fd, struct asb_error *error)
         return asb_fail_system(error, result, "cannot sign the run's journal");
     asb_sha256_to_hex(checkpoint.claim.root, receipt->root);
     signing->journal_result = add_to_journal(receipt->journal, &checkpoint);
-    result = fd < 0 ? 0 : asb_source_finish_receipt(&output, &checkpoint);
+    result = fd < 0 ? 0 : asb_event_file_finish_receipt(&output, &checkpoint);
     return result < 0 ? asb_fail_system(error, result, "cannot write %s", receipt->place.name) : 0;
 }
 
@@ -109,7 +109,7 @@ static int record_and_sign(struct signing *signing, const struct asb_event *even
     if (asb_journal_append(receipt->journal, event) < 0)
         return asb_journal_status(receipt->journal, error);
     int result = receipt->place.name
-                     ? asb_place_replace(&receipt->place, sign_journal, signing, error)
+                     ? asb_destination_replace(&receipt->place, sign_journal, signing, error)
                      : sign_journal(signing, -1, error);
     if (!signing->tried)
         sign_journal(signing, -1, &unreported);
@@ -128,7 +128,7 @@ int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
         .target = receipt->run.id,
         .workspace_hash = receipt->run.workspace_before,
     };
-    int result = receipt->place.name ? asb_place_check(&receipt->place, error) : 0;
+    int result = receipt->place.name ? asb_destination_check(&receipt->place, error) : 0;
 
     return result < 0 ? result : record_and_sign(&signing, &start, error);
 }

@@ -6,15 +6,15 @@
 #pragma once
 
 #include "crypto/key.h"
+#include "ledger/destination.h"
 #include "ledger/facts.h"
 #include "ledger/journal.h"
-#include "ledger/place.h"
 
 /* Zero it, then set the first four members. It owns only what the ledger sets. */
 struct asb_receipt {
     struct asb_journal *journal;
     const struct asb_key *key;
-    struct asb_place place; /* no name if the receipt is only kept in the store */
+    struct asb_destination place; /* no name if the receipt is only kept in the store */
     struct asb_run_facts run;
 
     /* Set by the ledger. */

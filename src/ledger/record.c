@@ -17,20 +17,20 @@ enum {
 
 static void start(struct asb_record *record)
 {
-    *record = (struct asb_record){.in_use = true, .folder = -1, .culprit = -1, .source.fd = -1};
+    *record = (struct asb_record){.in_use = true, .folder = -1, .culprit = -1, .file.fd = -1};
 }
 
-/* Reads and checks all of the source but its events. */
+/* Reads and checks all of the file but its events. */
 static int load(struct asb_record *record, struct asb_error *error)
 {
     json_auto_t *object = NULL;
-    int result = asb_source_survey(&record->source, &object, error);
+    int result = asb_event_file_survey(&record->file, &object, error);
 
     if (result == 0)
         result = asb_checkpoint_check(&record->checkpoint, object, error);
     if (result < 0)
         return result;
-    record->torn = record->source.torn;
+    record->torn = record->file.torn;
     result = asb_facts_decode(json_object_get(object, "run"), &record->run, &record->storage);
     if (result == 0)
         result = asb_changes_decode(json_object_get(object, "changes"), &record->changes);
@@ -51,10 +51,10 @@ int asb_record_open_stored(const struct asb_state *state, const char *id, struct
     record->folder = result;
     /* Asked first, or a run that ends meanwhile would seem to have been killed. */
     record->live = asb_store_is_live(record->folder);
-    record->source.is_journal = true;
-    record->source.fd = asb_open_no_links(record->folder, ASB_JOURNAL_FILE, O_RDONLY, 0);
-    result = record->source.fd < 0
-                 ? asb_fail_system(error, record->source.fd, "cannot open its journal")
+    record->file.is_journal = true;
+    record->file.fd = asb_open_no_links(record->folder, ASB_JOURNAL_FILE, O_RDONLY, 0);
+    result = record->file.fd < 0
+                 ? asb_fail_system(error, record->file.fd, "cannot open its journal")
                  : load(record, error);
     if (result == 0 && strcmp(record->run.id, whole_id) != 0)
         result = asb_fail(error, EBADMSG, "its journal is that of another run");
@@ -107,7 +107,7 @@ static bool opened_with(const struct asb_record *stored, const struct asb_checkp
     json_auto_t *object = NULL;
     struct asb_error ignored;
 
-    return asb_source_opening(&stored->source, &object, &ignored) == 0 &&
+    return asb_event_file_opening(&stored->file, &object, &ignored) == 0 &&
            asb_checkpoint_check(&first, object, &ignored) == 0 && same_envelope(&first, opening) &&
            asb_public_key_equal(&stored->checkpoint.claim.signer, &opening->claim.signer);
 }
@@ -117,7 +117,7 @@ static int link_to_store(const struct asb_state *state, struct asb_record *recor
                          struct asb_error *error)
 {
     ASB_AUTO(asb_record_release) struct asb_record stored = {0};
-    bool is_opening = record->run.ended == 0 && !record->source.is_journal;
+    bool is_opening = record->run.ended == 0 && !record->file.is_journal;
     int result = asb_record_open_stored(state, record->run.id, &stored, error);
 
     /* Only an opening receipt leans on the store, so only it minds what was done there. */
@@ -155,7 +155,7 @@ int asb_record_open(const struct asb_state *state, const char *name, struct asb_
             return result;
     }
     start(record);
-    int result = record->source.fd = open_file(name, error);
+    int result = record->file.fd = open_file(name, error);
     if (result >= 0)
         result = load(record, error);
     if (result == 0 && state)
@@ -167,8 +167,8 @@ static int read_events(struct asb_record *record, struct asb_reading *reading,
                        struct asb_error *error)
 {
     reading->claim = &record->checkpoint.claim;
-    reading->open_ended = record->source.is_journal && record->run.ended == 0;
-    int result = asb_source_read(&record->source, reading, error);
+    reading->open_ended = record->file.is_journal && record->run.ended == 0;
+    int result = asb_event_file_read(&record->file, reading, error);
 
     record->culprit = reading->chain.blamed ? (int64_t)reading->chain.culprit : -1;
     record->events = reading->chain.end.count;
@@ -199,7 +199,7 @@ int asb_record_export(struct asb_record *record, int fd, struct asb_error *error
         result = read_events(record, &(struct asb_reading){.receipt = &receipt}, error);
     if (result < 0)
         return result;
-    result = asb_source_finish_receipt(&receipt, &record->checkpoint);
+    result = asb_event_file_finish_receipt(&receipt, &record->checkpoint);
     return result < 0 ? asb_fail_system(error, result, "cannot write the receipt") : 0;
 }
 
@@ -210,7 +210,7 @@ void asb_record_release(struct asb_record *record)
     asb_changes_release(&record->changes);
     asb_checkpoint_release(&record->checkpoint);
     asb_facts_storage_release(&record->storage);
-    asb_close(&record->source.fd);
+    asb_close(&record->file.fd);
     asb_close(&record->folder);
     record->in_use = false;
 }

@@ -7,8 +7,8 @@
 #include "base/state.h"
 #include "crypto/key.h"
 #include "ledger/event.h"
+#include "ledger/event_file.h"
 #include "ledger/facts.h"
-#include "ledger/source.h"
 
 /* A zeroed record may be released. */
 struct asb_record {
@@ -29,7 +29,7 @@ struct asb_record {
 
     /* Private. */
     bool in_use;
-    struct asb_source source;
+    struct asb_event_file file;
     struct asb_facts_storage storage;
 };
 

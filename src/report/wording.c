@@ -5,7 +5,9 @@
 #include "decide/rules.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -124,51 +126,85 @@ static void add_rule(struct asb_buffer *out, const struct asb_decision *decision
     asb_buffer_add_byte(out, ')');
 }
 
-/* Which entry would allow a refused action. */
+/* What would allow a refused action. */
 enum remedy {
-    ITS_PATH,
-    ITS_PROGRAM,
-    THE_PATTERN,
+    ADD_PATH,
+    ADD_PROGRAM,
+    EXCEPT_PATH,
+    EXCEPT_ENTRY,
 };
 
 static const struct {
     const char *key;
-    const char *prefix;
     enum remedy remedy;
 } remedies[] = {
-    {"allowed_paths_read", "", ITS_PATH},  {"allowed_paths_write", "", ITS_PATH},
-    {"denied_paths", "!", ITS_PATH},       {"protected_paths", "!", ITS_PATH},
-    {"allowed_commands", "", ITS_PROGRAM}, {"denied_commands", "!", THE_PATTERN},
+    {"allowed_paths_read", ADD_PATH},  {"allowed_paths_write", ADD_PATH},
+    {"denied_paths", EXCEPT_PATH},     {"protected_paths", EXCEPT_PATH},
+    {"allowed_commands", ADD_PROGRAM}, {"denied_commands", EXCEPT_ENTRY},
 };
 
-/* The sandbox chose the name, so a pattern made of it must match nothing else. */
-static void add_literal(struct asb_buffer *out, const char *name, size_t length)
+/* The sandbox chose the name, so none of it may act as a wildcard. */
+static void add_literal(struct asb_buffer *out, const char *name)
 {
-    for (size_t i = 0; i < length; i++) {
-        if (strchr("*?[\\", name[i]) || (i == 0 && strchr("!#~", name[i])))
-            asb_buffer_add_byte(out, '\\');
-        asb_buffer_add_byte(out, name[i]);
+    for (const char *at = name; *at; at++) {
+        if (strchr("*?[{$", *at) || (*at == ' ' && at[1] == '\0'))
+            asb_buffer_format(out, "[%c]", *at);
+        else if (*at == '\\' || (at == name && strchr("!#~", *at)))
+            asb_buffer_format(out, "\\%c", *at);
+        else
+            asb_buffer_add_byte(out, *at);
     }
 }
 
-static void add_remedy(struct asb_buffer *entry, enum remedy remedy,
-                       const struct asb_refusals *group, const struct asb_refused_target *target)
+/* As in git, a path cannot be excepted if the pattern covers one of its folders. */
+static bool covers_a_folder_of(const char *pattern, const char *path)
 {
-    if (remedy == ITS_PATH) {
-        add_literal(entry, target->name, strlen(target->name));
-    } else if (remedy == ITS_PROGRAM) {
-        add_literal(entry, target->program, strlen(target->program));
-        asb_buffer_add_byte(entry, '*');
-    } else {
-        asb_buffer_add_text(entry, group->decision.pattern ? group->decision.pattern : "");
+    char glob[PATH_MAX];
+    char folder[PATH_MAX];
+
+    snprintf(glob, sizeof glob, "%s", pattern);
+    snprintf(folder, sizeof folder, "%s", path);
+    if (asb_text_ends(glob, "/"))
+        return true;
+    /* Only the last names are compared, which errs towards the exception that always works. */
+    bool contents = asb_text_ends(glob, "/**");
+    if (contents)
+        glob[strlen(glob) - strlen("/**")] = '\0';
+    char *slash = strrchr(folder, '/');
+    for (int above = 0; slash; slash = strrchr(folder, '/'), above++) {
+        *slash = '\0';
+        if (above >= contents && fnmatch(asb_path_name(glob), asb_path_name(folder), 0) == 0)
+            return true;
     }
+    return false;
+}
+
+static void add_remedy(struct asb_buffer *out, enum remedy remedy,
+                       const struct asb_decision *decision, const struct asb_refused_target *target)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer entry = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer quoted = {0};
+    const char *pattern = decision->pattern ? decision->pattern : "";
+
+    if (remedy == EXCEPT_PATH && covers_a_folder_of(pattern, target->name))
+        remedy = EXCEPT_ENTRY;
+    asb_buffer_add_text(&entry, remedy == EXCEPT_PATH || remedy == EXCEPT_ENTRY ? "!" : "");
+    if (remedy == EXCEPT_ENTRY)
+        asb_buffer_add_text(&entry, pattern);
+    else
+        add_literal(&entry, remedy == ADD_PROGRAM ? target->program : target->name);
+    asb_buffer_add_text(&entry, remedy == ADD_PROGRAM ? "*" : "");
+
+    asb_text_json(&quoted, entry.data, entry.length);
+    asb_buffer_format(out, "to allow %s, add ",
+                      remedy == EXCEPT_ENTRY ? "all that it covers" : "it");
+    asb_wording_text(out, asb_buffer_text(&quoted), ENTRY_WIDTH);
+    asb_buffer_format(out, " to %s", decision->rule);
 }
 
 void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
                         const struct asb_refused_target *target)
 {
-    ASB_AUTO(asb_buffer_release) struct asb_buffer entry = {0};
-    ASB_AUTO(asb_buffer_release) struct asb_buffer quoted = {0};
     const char *rule = group->decision.rule;
 
     if (asb_rule_explanation(rule))
@@ -177,17 +213,9 @@ void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group
         asb_buffer_add_text(out, "to allow more, raise it in the policy");
     else if (strcmp(rule, "allow_network") == 0)
         asb_buffer_add_text(out, "the policy allows no network");
-
-    for (size_t i = 0; i < ASB_COUNT(remedies); i++) {
-        if (strcmp(remedies[i].key, rule) != 0)
-            continue;
-        asb_buffer_add_text(&entry, remedies[i].prefix);
-        add_remedy(&entry, remedies[i].remedy, group, target);
-        asb_text_json(&quoted, entry.data, entry.length);
-        asb_buffer_add_text(out, "to allow it, add ");
-        asb_wording_text(out, asb_buffer_text(&quoted), ENTRY_WIDTH);
-        asb_buffer_format(out, " to %s", rule);
-    }
+    for (size_t i = 0; i < ASB_COUNT(remedies); i++)
+        if (strcmp(remedies[i].key, rule) == 0)
+            add_remedy(out, remedies[i].remedy, &group->decision, target);
 }
 
 void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,

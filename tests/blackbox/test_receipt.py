@@ -11,6 +11,7 @@ import subprocess
 import pytest
 import receipt_verifier as reference
 from made_runs import MAKE_RUN, ORDINARY, attempt, event, record, script, verdict, write
+from scene import BUILD
 
 
 def check(scene, receipt, *options):
@@ -166,9 +167,7 @@ def test_a_forger_who_signs_anew_is_an_unknown_signer(scene):
 
 
 def test_cosign_accepts_the_envelope(scene):
-    folders = [os.environ.get("ASB_TOOLS", ""), os.environ["PATH"]]
-    folders.insert(1, os.path.join(folders[0], "bin") if folders[0] else "")
-    cosign = shutil.which("cosign", path=os.pathsep.join(filter(None, folders)))
+    cosign = shutil.which("cosign") or shutil.which("cosign", path=os.environ.get("ASB_TOOLS", ""))
     if not cosign:
         pytest.skip("cosign is neither on PATH nor in $ASB_TOOLS")
     receipt = record(scene).load()
@@ -340,3 +339,22 @@ def test_on_a_full_disk_the_run_is_still_sealed(scene):
     recorded = json.loads(receipt.read_text())["events"]
     assert recorded[-1]["lost"] == len(events) + 2 - len(recorded) > 0
     assert verdict(scene, receipt)["status"] == "incomplete"
+
+
+def test_the_workspace_is_checked_against_the_receipt(scene):
+    def snapshot():
+        argv = [BUILD / "workspace_driver", "snapshot", "once", "report.sarif"]
+        return json.loads(scene.finish(scene.spawn(argv)).stdout)
+
+    scene.put("file", "old")
+    before = snapshot()
+    scene.put("file", "new")
+    facts = {"workspace_before": before, "workspace_after": snapshot()}
+    receipt = record(scene, excluded=["report.sarif"], **facts).receipt
+    scene.put("report.sarif", "left out")
+    assert verdict(scene, receipt, "--workspace", ".")["workspace_matches"] is True
+    assert verdict(scene, receipt, "--workspace", "missing")["exit"] == 2
+    for content, cause in [("odd", "not as the run left it"), ("old", "as it was before")]:
+        scene.put("file", content)
+        answer = verdict(scene, receipt, "--workspace", ".")
+        assert (answer["exit"], answer["intact"]) == (1, True) and cause in answer["reason"]

@@ -69,25 +69,42 @@ def test_changes_and_refusals_are_folded(scene):
 @pytest.mark.parametrize(
     ("refused", "advice"),
     [
-        (
-            refusal("file.write", "!a*[1]", "allowed_paths_write", "AS006"),
-            r'add "\\!a\\*\\[1]" to allowed_paths_write',
-        ),
-        (
-            refusal("process.exec", "/bin/npm", "allowed_commands", "AS001", argv=["npm", "ci"]),
-            'add "npm*" to allowed_commands',
-        ),
-        (
-            refusal("process.exec", "/bin/git", "denied_commands", "AS001", pattern="git push*"),
-            'add "!git push*" to denied_commands',
-        ),
         (refusal("net.connect", "192.0.2.1:80", "allow_network", "AS007"), "allows no network"),
         (refusal("file.read", "/s", "builtin.state", "AS005"), "never within reach"),
         (event("limit", "limits.processes", **ORIGIN), "limits.processes (policy.yaml:7); to all"),
     ],
 )
-def test_each_refusal_says_how_to_allow_it(scene, refused, advice):
+def test_a_refusal_that_no_entry_allows_is_explained(scene, refused, advice):
     assert advice in said(scene, [refused])[1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "verb", "target", "entry"),
+    [
+        ({}, "cat", "app/.env", "!app/.env"),
+        ({}, "echo >", ".github/workflows/ci.yml", "!.github/workflows/ci.yml"),
+        ({}, "echo >", ".claude/deep/file", "!**/.claude/**"),
+        ({"denied_paths": ["secrets/"]}, "cat", "secrets/a", "!secrets/"),
+        ({"denied_paths": ["data*"]}, "cat", "a/data1/data2", "!data*"),
+        ({"denied_paths": ["/opt/**"]}, "cat", "/opt/a/b", "!/opt/**"),
+        ({"allowed_paths_write": []}, "echo >", "!a*[1]{b,c} ", r"\!a[*][[]1][{]b,c}[ ]"),
+        ({"allowed_commands": []}, "npm", "ci", "npm*"),
+        ({"denied_commands": ["git push*"]}, "git", "push", "!git push*"),
+    ],
+)
+def test_following_the_advice_allows_the_action(scene, keys, verb, target, entry):
+    def inspect(keys):
+        text = f"{verb} '{target}'"
+        return json.loads(
+            scene.run("inspect", "--json", "--policy", scene.policy(**keys), text).stdout
+        )
+
+    answer = inspect(keys)
+    key, pattern = answer["key"], {"pattern": answer["pattern"]} if answer.get("pattern") else {}
+    kind, name = ("process.exec", verb) if "commands" in key else ("file.read", target)
+    advice = said(scene, [refusal(kind, name, key, answer["rule"], **pattern)])[1]
+    assert advice.endswith(f"add {json.dumps(entry)} to {key}")
+    assert inspect({key: [*keys.get(key, []), entry]})["decision"] == "allow"
 
 
 def test_audit_mode_says_would(scene):

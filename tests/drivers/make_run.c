@@ -115,7 +115,8 @@ static int record(const char *receipt_path, struct asb_error *error)
     snprintf(parent, sizeof parent, "%s", receipt_path ? receipt_path : "/");
     asb_path_cut(parent);
     ASB_AUTO_CLOSE int place = open(parent, O_PATH | O_CLOEXEC);
-    receipt.place = (struct asb_place){place, receipt_path ? asb_path_name(receipt_path) : NULL};
+    receipt.place =
+        (struct asb_destination){place, receipt_path ? asb_path_name(receipt_path) : NULL};
     receipt.journal = journal;
     receipt.key = key;
     receipt.run.id = id;

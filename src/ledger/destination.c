@@ -1,4 +1,4 @@
-#include "ledger/place.h"
+#include "ledger/destination.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -9,7 +9,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-int asb_place_check(const struct asb_place *place, struct asb_error *error)
+int asb_destination_check(const struct asb_destination *place, struct asb_error *error)
 {
     struct stat status;
 
@@ -24,7 +24,7 @@ int asb_place_check(const struct asb_place *place, struct asb_error *error)
 }
 
 /* ext4 flushes a file that is renamed over another, but not one that is exchanged with it. */
-static int take_name(const struct asb_place *place, const char *temporary)
+static int take_name(const struct asb_destination *place, const char *temporary)
 {
     int folder = place->folder;
 
@@ -38,8 +38,8 @@ static int take_name(const struct asb_place *place, const char *temporary)
     return result;
 }
 
-int asb_place_replace(const struct asb_place *place, asb_place_writer *write, void *context,
-                      struct asb_error *error)
+int asb_destination_replace(const struct asb_destination *place, asb_destination_writer *write,
+                            void *context, struct asb_error *error)
 {
     char temporary[32];
     uint64_t random = 0;

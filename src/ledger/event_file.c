@@ -1,4 +1,4 @@
-#include "ledger/source.h"
+#include "ledger/event_file.h"
 
 #include "crypto/canonical.h"
 #include "ledger/cursor.h"
@@ -68,21 +68,21 @@ static int next_element(struct asb_cursor *cursor, bool is_first, struct asb_pie
     return result < 0 ? result : 1;
 }
 
-static int skip_events(struct asb_cursor *cursor, struct asb_source *source,
+static int skip_events(struct asb_cursor *cursor, struct asb_event_file *file,
                        struct asb_error *error)
 {
     struct asb_piece element;
     int result = 1;
 
-    source->start = cursor->offset;
+    file->start = cursor->offset;
     for (bool is_first = true; result > 0; is_first = false)
         result = next_element(cursor, is_first, &element, error);
-    source->end = cursor->offset;
+    file->end = cursor->offset;
     return result;
 }
 
-/* With a `source`, the member "events" is only located. */
-static int take_member(struct asb_cursor *cursor, struct asb_source *source, json_t *object,
+/* With a `file`, the member "events" is only located. */
+static int take_member(struct asb_cursor *cursor, struct asb_event_file *file, json_t *object,
                        struct asb_error *error)
 {
     json_auto_t *quoted = NULL;
@@ -94,13 +94,13 @@ static int take_member(struct asb_cursor *cursor, struct asb_source *source, jso
     if (result < 0)
         return result;
     const char *name = json_string_value(quoted);
-    bool is_events = source && strcmp(name, "events") == 0;
+    bool is_events = file && strcmp(name, "events") == 0;
     if (!asb_cursor_take(cursor, ':'))
         return asb_cursor_expected(cursor, "':'", error);
-    if (json_object_get(object, name) || (is_events && source->end > 0))
+    if (json_object_get(object, name) || (is_events && file->end > 0))
         return asb_fail(error, EBADMSG, "the member '%.40s' is repeated", name);
     if (is_events)
-        return skip_events(cursor, source, error);
+        return skip_events(cursor, file, error);
     if (json_object_size(object) == MOST_MEMBERS)
         return asb_fail(error, EINVAL, "it is not a receipt: it has too many members");
 
@@ -111,7 +111,7 @@ static int take_member(struct asb_cursor *cursor, struct asb_source *source, jso
     return result;
 }
 
-static int take_object(struct asb_cursor *cursor, struct asb_source *source, json_t **object,
+static int take_object(struct asb_cursor *cursor, struct asb_event_file *file, json_t **object,
                        struct asb_error *error)
 {
     *object = json_object();
@@ -122,7 +122,7 @@ static int take_object(struct asb_cursor *cursor, struct asb_source *source, jso
     for (bool is_first = true; !asb_cursor_take(cursor, '}'); is_first = false) {
         if (!is_first && !asb_cursor_take(cursor, ','))
             return asb_cursor_expected(cursor, "',' or '}'", error);
-        int result = take_member(cursor, source, *object, error);
+        int result = take_member(cursor, file, *object, error);
         if (result < 0)
             return result;
     }
@@ -161,8 +161,8 @@ static bool text_at(int fd, uint64_t offset, const char *text)
            memcmp(found, text, length) == 0;
 }
 
-int asb_source_opening(const struct asb_source *journal, json_t **checkpoint,
-                       struct asb_error *error)
+int asb_event_file_opening(const struct asb_event_file *journal, json_t **checkpoint,
+                           struct asb_error *error)
 {
     ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {journal->fd, 0, journal->end};
     struct asb_piece first;
@@ -175,45 +175,45 @@ int asb_source_opening(const struct asb_source *journal, json_t **checkpoint,
     return take_object(&cursor, NULL, checkpoint, error);
 }
 
-static int survey_journal(struct asb_source *source, uint64_t size, json_t **checkpoint,
+static int survey_journal(struct asb_event_file *file, uint64_t size, json_t **checkpoint,
                           struct asb_error *error)
 {
     uint64_t last = 0;
-    int result = find_line_start(source->fd, size, &source->end);
+    int result = find_line_start(file->fd, size, &file->end);
 
-    if (result == 0 && source->end > 0)
-        result = find_line_start(source->fd, source->end - 1, &last);
+    if (result == 0 && file->end > 0)
+        result = find_line_start(file->fd, file->end - 1, &last);
     if (result < 0)
         return asb_fail_system(error, result, "cannot find the journal's last line");
-    source->is_journal = true;
-    source->torn = source->end < size;
-    if (!text_at(source->fd, last, ASB_CHECKPOINT_START))
-        return asb_source_opening(source, checkpoint, error);
+    file->is_journal = true;
+    file->torn = file->end < size;
+    if (!text_at(file->fd, last, ASB_CHECKPOINT_START))
+        return asb_event_file_opening(file, checkpoint, error);
 
-    ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {source->fd, last, source->end};
+    ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {file->fd, last, file->end};
     result = take_object(&cursor, NULL, checkpoint, error);
     /* The opening checkpoint stays within the bounds even if it is the last line. */
     if (result == 0 && json_object_get(json_object_get(*checkpoint, "run"), "ended"))
-        source->end = last;
+        file->end = last;
     return result;
 }
 
-int asb_source_survey(struct asb_source *source, json_t **checkpoint, struct asb_error *error)
+int asb_event_file_survey(struct asb_event_file *file, json_t **checkpoint, struct asb_error *error)
 {
     struct stat status;
 
-    if (fstat(source->fd, &status) < 0)
+    if (fstat(file->fd, &status) < 0)
         return asb_fail_system(error, errno, "cannot read it");
     uint64_t size = (uint64_t)status.st_size;
     if (size > ASB_RECEIPT_MAX_BYTES)
         return asb_fail(error, EFBIG, "it is too large: the limit is %" PRIu64 " GiB",
                         ASB_RECEIPT_MAX_BYTES >> 30);
-    if (source->is_journal || text_at(source->fd, 0, JOURNAL_START))
-        return survey_journal(source, size, checkpoint, error);
+    if (file->is_journal || text_at(file->fd, 0, JOURNAL_START))
+        return survey_journal(file, size, checkpoint, error);
 
-    uint64_t start = text_at(source->fd, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {source->fd, start, size};
-    int result = take_object(&cursor, source, checkpoint, error);
+    uint64_t start = text_at(file->fd, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {file->fd, start, size};
+    int result = take_object(&cursor, file, checkpoint, error);
     if (result == 0 && asb_cursor_peek(&cursor) != -ENODATA)
         return asb_cursor_expected(&cursor, "the end of the file", error);
     return result;
@@ -255,22 +255,22 @@ static int decode_rewritten(struct pass *pass, const struct asb_piece *piece,
 static int take_event(struct pass *pass, const struct asb_piece *piece, struct asb_error *error)
 {
     struct asb_reading *reading = pass->reading;
-    struct asb_chain *chain = &reading->chain;
-    const struct asb_claim *claim = reading->claim;
+    struct asb_hash_chain *chain = &reading->chain;
+    const struct asb_signed_claim *claim = reading->claim;
     const struct asb_line *line = &pass->line;
 
     if (pass->matched && !reading->open_ended)
-        return asb_chain_reject(chain, "it was added", error);
+        return asb_hash_chain_reject(chain, "it was added", error);
     int result = asb_line_decode(&pass->line, piece->bytes, piece->length);
     if (result < 0)
         result = decode_rewritten(pass, piece, error);
     if (result == -EBADMSG)
-        return asb_chain_reject(chain, "it has a member or value that no event has", error);
+        return asb_hash_chain_reject(chain, "it has a member or value that no event has", error);
     if (result < 0)
         return asb_fail_within(error, result, "event %" PRIu64, chain->end.count);
-    result = asb_chain_add(chain, line, error);
+    result = asb_hash_chain_add(chain, line, error);
     if (result == 0 && claim && chain->end.count == claim->end.count) {
-        result = asb_chain_match(chain, &claim->end, claim->root, error);
+        result = asb_hash_chain_match(chain, &claim->end, claim->root, error);
         pass->matched = true;
     }
     if (result < 0 || chain->in_doubt)
@@ -302,19 +302,19 @@ static int next_line(struct asb_cursor *cursor, uint64_t events_read, struct asb
     return result;
 }
 
-int asb_source_read(const struct asb_source *source, struct asb_reading *reading,
-                    struct asb_error *error)
+int asb_event_file_read(const struct asb_event_file *file, struct asb_reading *reading,
+                        struct asb_error *error)
 {
-    ASB_AUTO(release_pass) struct pass pass = {reading, {source->fd, source->start, source->end}};
-    const struct asb_claim *claim = reading->claim;
-    struct asb_chain *chain = &reading->chain;
+    ASB_AUTO(release_pass) struct pass pass = {reading, {file->fd, file->start, file->end}};
+    const struct asb_signed_claim *claim = reading->claim;
+    struct asb_hash_chain *chain = &reading->chain;
     struct asb_piece piece = {0};
 
     if (reading->receipt)
         asb_buffer_add_text(&reading->receipt->text,
                             ASB_CHECKPOINT_START "\"" ASB_RECEIPT_FORMAT "\",\n\"events\":[");
-    while (source->end > 0) {
-        int result = source->is_journal
+    while (file->end > 0) {
+        int result = file->is_journal
                          ? next_line(&pass.cursor, chain->end.count, &piece, error)
                          : next_element(&pass.cursor, chain->end.count == 0, &piece, error);
 
@@ -325,11 +325,12 @@ int asb_source_read(const struct asb_source *source, struct asb_reading *reading
         if (result < 0)
             return result;
     }
-    return claim && !pass.matched ? asb_chain_match(chain, &claim->end, claim->root, error)
-                                  : asb_chain_settle(chain, error);
+    return claim && !pass.matched ? asb_hash_chain_match(chain, &claim->end, claim->root, error)
+                                  : asb_hash_chain_settle(chain, error);
 }
 
-int asb_source_finish_receipt(struct asb_output *receipt, const struct asb_checkpoint *checkpoint)
+int asb_event_file_finish_receipt(struct asb_output *receipt,
+                                  const struct asb_checkpoint *checkpoint)
 {
     asb_buffer_add_text(&receipt->text, "\n]");
     asb_checkpoint_add_members(&receipt->text, checkpoint, "\n");

@@ -6,14 +6,14 @@
 #include "ledger/line.h"
 
 /* The length of a chain and the leaf hash of its last event; zeros before the first. */
-struct asb_chain_end {
+struct asb_hash_chain_end {
     uint64_t count;
     uint8_t head[ASB_SHA256_SIZE];
 };
 
 /* A zeroed chain is empty and ready. Its functions fail with -EBADMSG. */
-struct asb_chain {
-    struct asb_chain_end end;
+struct asb_hash_chain {
+    struct asb_hash_chain_end end;
     struct asb_merkle before_head; /* every leaf but the last */
 
     /*
@@ -29,17 +29,19 @@ struct asb_chain {
 };
 
 /* Adds the next event. While the chain is then in doubt, the event is not to be believed. */
-ASB_MUST_CHECK int asb_chain_add(struct asb_chain *chain, const struct asb_line *line,
-                                 struct asb_error *error);
+ASB_MUST_CHECK int asb_hash_chain_add(struct asb_hash_chain *chain, const struct asb_line *line,
+                                      struct asb_error *error);
 
 /* Fails, as the next event cannot be read for the reason `why`. An earlier fault comes first. */
-int asb_chain_reject(struct asb_chain *chain, const char *why, struct asb_error *error);
+int asb_hash_chain_reject(struct asb_hash_chain *chain, const char *why, struct asb_error *error);
 
 /* Checks the chain so far against what was signed. */
-ASB_MUST_CHECK int asb_chain_match(struct asb_chain *chain, const struct asb_chain_end *end,
-                                   const uint8_t root[ASB_SHA256_SIZE], struct asb_error *error);
+ASB_MUST_CHECK int asb_hash_chain_match(struct asb_hash_chain *chain,
+                                        const struct asb_hash_chain_end *end,
+                                        const uint8_t root[ASB_SHA256_SIZE],
+                                        struct asb_error *error);
 
 /* Fails if the chain is in doubt. For a chain whose end nobody signed. */
-ASB_MUST_CHECK int asb_chain_settle(struct asb_chain *chain, struct asb_error *error);
+ASB_MUST_CHECK int asb_hash_chain_settle(struct asb_hash_chain *chain, struct asb_error *error);
 
-void asb_chain_root(const struct asb_chain *chain, uint8_t root[ASB_SHA256_SIZE]);
+void asb_hash_chain_root(const struct asb_hash_chain *chain, uint8_t root[ASB_SHA256_SIZE]);

@@ -1,4 +1,4 @@
-#include "ledger/chain.h"
+#include "ledger/hash_chain.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +11,8 @@ static bool same(const uint8_t one[ASB_SHA256_SIZE], const uint8_t other[ASB_SHA
     return memcmp(one, other, ASB_SHA256_SIZE) == 0;
 }
 
-static int blame(struct asb_chain *chain, uint64_t index, const char *why, struct asb_error *error)
+static int blame(struct asb_hash_chain *chain, uint64_t index, const char *why,
+                 struct asb_error *error)
 {
     chain->blamed = true;
     chain->culprit = index;
@@ -19,7 +20,8 @@ static int blame(struct asb_chain *chain, uint64_t index, const char *why, struc
 }
 
 /* `witness` is what the last event's hash should be, or NULL if nothing says. */
-static int resolve_doubt(struct asb_chain *chain, const uint8_t *witness, struct asb_error *error)
+static int resolve_doubt(struct asb_hash_chain *chain, const uint8_t *witness,
+                         struct asb_error *error)
 {
     uint64_t last = chain->end.count - 1;
 
@@ -28,7 +30,7 @@ static int resolve_doubt(struct asb_chain *chain, const uint8_t *witness, struct
     return blame(chain, last - 1, CHANGED, error);
 }
 
-static int doubt(struct asb_chain *chain, const struct asb_line *line, struct asb_error *error)
+static int doubt(struct asb_hash_chain *chain, const struct asb_line *line, struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer mended = {0};
     char hex[ASB_SHA256_HEX_SIZE];
@@ -45,7 +47,8 @@ static int doubt(struct asb_chain *chain, const struct asb_line *line, struct as
     return 0;
 }
 
-int asb_chain_add(struct asb_chain *chain, const struct asb_line *line, struct asb_error *error)
+int asb_hash_chain_add(struct asb_hash_chain *chain, const struct asb_line *line,
+                       struct asb_error *error)
 {
     if (chain->in_doubt)
         return resolve_doubt(chain, line->prev, error);
@@ -61,13 +64,13 @@ int asb_chain_add(struct asb_chain *chain, const struct asb_line *line, struct a
     return 0;
 }
 
-int asb_chain_reject(struct asb_chain *chain, const char *why, struct asb_error *error)
+int asb_hash_chain_reject(struct asb_hash_chain *chain, const char *why, struct asb_error *error)
 {
     return chain->in_doubt ? resolve_doubt(chain, NULL, error)
                            : blame(chain, chain->end.count, why, error);
 }
 
-static void root_with(const struct asb_chain *chain, const uint8_t head[ASB_SHA256_SIZE],
+static void root_with(const struct asb_hash_chain *chain, const uint8_t head[ASB_SHA256_SIZE],
                       uint8_t root[ASB_SHA256_SIZE])
 {
     struct asb_merkle tree = chain->before_head;
@@ -77,8 +80,8 @@ static void root_with(const struct asb_chain *chain, const uint8_t head[ASB_SHA2
     asb_merkle_root(&tree, root);
 }
 
-int asb_chain_match(struct asb_chain *chain, const struct asb_chain_end *end,
-                    const uint8_t root[ASB_SHA256_SIZE], struct asb_error *error)
+int asb_hash_chain_match(struct asb_hash_chain *chain, const struct asb_hash_chain_end *end,
+                         const uint8_t root[ASB_SHA256_SIZE], struct asb_error *error)
 {
     uint8_t found[ASB_SHA256_SIZE];
 
@@ -96,12 +99,12 @@ int asb_chain_match(struct asb_chain *chain, const struct asb_chain_end *end,
                                             : blame(chain, chain->end.count - 1, CHANGED, error);
 }
 
-int asb_chain_settle(struct asb_chain *chain, struct asb_error *error)
+int asb_hash_chain_settle(struct asb_hash_chain *chain, struct asb_error *error)
 {
     return chain->in_doubt ? resolve_doubt(chain, NULL, error) : 0;
 }
 
-void asb_chain_root(const struct asb_chain *chain, uint8_t root[ASB_SHA256_SIZE])
+void asb_hash_chain_root(const struct asb_hash_chain *chain, uint8_t root[ASB_SHA256_SIZE])
 {
     root_with(chain, chain->end.head, root);
 }
