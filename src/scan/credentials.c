@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    NAME_MOST = 48,   /* on each side of the telling word */
+    NAME_MOST = 48,   /* on each side of the part that was found */
     BLANKS_MOST = 32, /* on each side of the separator */
     JUDGED_MOST = 64, /* a longer value is judged by this much */
     TOKEN_LEAST = 16,

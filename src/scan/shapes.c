@@ -126,8 +126,9 @@ const struct asb_shape asb_shapes[] = {
     {" -u ", asb_match_curl_password},
     {" --user ", asb_match_curl_password},
     {"bearer ", asb_match_bearer},
-    NAMED("secret"), NAMED("token"), NAMED("passw"), NAMED("passphrase"), NAMED("_pass"),
-    NAMED("pwd"), NAMED("key"), NAMED("creden"), NAMED("auth"),
+    /* Any part of a name will do, and a rare part stops the prefilter less often. */
+    NAMED("secret"), NAMED("token"), NAMED("ssword"), NAMED("sswd"), NAMED("ssphrase"),
+    NAMED("_pass"), NAMED("pwd"), NAMED("key"), NAMED("creden"), NAMED("auth"),
 };
 /* clang-format on */
 
