@@ -1,0 +1,286 @@
+"""The workspace's hash and changes, against docs/review.md and against git's own choice of files."""
+
+import fcntl
+import hashlib
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+from scene import BUILD
+from trees import AS_OWNER, answer
+
+BLOCK = 65536
+PATTERNS = """a b/ /c *.o !*.o !a !/b/a a/* a/** **/c a/**/c [ab] [!a]/c ?.o \\#x #x b/*/ * !*/ C
+**/b/** /*.o a/b/ ** x\\ y [ c/***/a !c/ [[:upper:]]""".replace("\\ ", "\0").split()
+NAMES = ["a", "b", "c", "x.o", "a.b", "#x", "x y", "C", "a-"]
+
+
+def entry(path):
+    if path.is_symlink():
+        return b"l" + hashlib.sha256(os.fsencode(os.readlink(path))).digest()
+    kind, data = b"x" if path.stat().st_mode & 0o100 else b"f", path.read_bytes()
+    if len(data) > 1 << 20:
+        blocks = [(at, data[at : at + BLOCK]) for at in range(0, len(data), BLOCK)]
+        kept = [at.to_bytes(8, "big") + block for at, block in blocks if block.strip(b"\0")]
+        kind, data = kind.upper(), len(data).to_bytes(8, "big") + b"".join(kept)
+    return kind + hashlib.sha256(data).digest()
+
+
+def hash_of(top, paths):
+    entries = (
+        entry(top / path) + os.fsencode(path) + b"\0" for path in sorted(paths, key=os.fsencode)
+    )
+    return hashlib.sha256(b"agent-sandbox.workspace/1\n" + b"".join(entries)).hexdigest()
+
+
+def snapshot(scene, *excluded, **options):
+    return json.loads(answer(scene, "snapshot", "once", *excluded, **options))
+
+
+def agrees_with_git(scene, inside="."):
+    top = scene.workspace / inside
+    listed = scene.outside(f"git -C {inside} ls-files -z -co --exclude-standard").split("\0")[:-1]
+    return snapshot(scene, cwd=top) == hash_of(top, listed)
+
+
+def changes(scene, script, prefix=()):
+    """What `script` changes. The hash afterwards must be that of a fresh snapshot."""
+    argv = [*prefix, BUILD / "workspace_driver", "snapshot", "twice"]
+    child = scene.spawn(argv, stdin=subprocess.PIPE)
+    assert child.stdout.readline(), child.stderr.read()
+    scene.outside(script)
+    done = scene.finish(child, "\n")
+    assert done.returncode == 0, done.stderr
+    after, found = json.loads(done.stdout)
+    scene.outside("rm -rf ../state")
+    assert after == snapshot(scene, prefix=prefix)
+    return {kind: paths for kind, paths in found.items() if paths}
+
+
+def settle():
+    """Files that changed within a tick of a snapshot are not cached."""
+    time.sleep(0.03)
+
+
+def cache(scene):
+    (path,) = scene.state.glob("*/snapshots/*")
+    return path
+
+
+def test_the_hash_is_as_documented(scene):
+    paths = ["a.b", "a/b", "a0", "empty", "\udcff\n", "big", "edge", "holes", "link", "tool"]
+    for path in paths[:5]:
+        scene.put(path, os.fsencode(path) * (path != "empty"))
+    scene.put("big", b"x" * BLOCK + bytes(20 * BLOCK) + b"\0y" * BLOCK + b"z")
+    scene.put("edge", bytes(1 << 20))
+    scene.outside("truncate -s 3000001 holes; echo x >> holes; truncate -s 5000000 holes")
+    scene.outside("ln -s /etc link; echo > tool; chmod +x tool holes; mkfifo fifo; mkdir none")
+    scene.outside("mkdir reports; touch reports/r receipt.json")
+    assert snapshot(scene, "reports", "receipt.json") == hash_of(scene.workspace, paths)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ASB_SEEDS", 25))))
+def test_ignore_rules_agree_with_git(scene, seed):
+    chance = random.Random(seed)
+
+    def rules():
+        ending = chance.choice(["\n", "\r\n", "  \n"])
+        text = ending.join(chance.choices(PATTERNS, k=3)).replace("\0", "\\ ")
+        return chance.choice(["", "\ufeff"]) + text
+
+    def fill(folder, depth):
+        for name in chance.sample(NAMES, 5):
+            if depth < 3 and chance.random() < 0.45:
+                fill(f"{folder}/{name}", depth + 1)
+            else:
+                files.append(str(scene.put(f"{folder}/{name}", name)))
+        if chance.random() < 0.5:
+            scene.put(f"{folder}/.gitignore", rules())
+
+    files = []
+    scene.outside("git init -q")
+    fill(".", 0)
+    scene.put(".git/info/exclude", rules())
+    scene.put(scene.home / ".config/git/ignore", rules())
+    scene.finish(scene.spawn(["git", "add", "-f", *chance.sample(files, 3)]))
+    assert agrees_with_git(scene)
+
+
+@pytest.mark.parametrize(
+    "init, then",
+    [
+        ("", ""),
+        ("", "git add -fN later.o"),
+        ("", "git update-index --index-version 4"),
+        ("", "git update-index --split-index; git add -f later.o"),
+        ("", "git -c index.threads=2 -c index.recordOffsetTable=1 update-index --split-index"),
+        ("--object-format=sha256", ""),
+        ("", "git config core.ignoreCase true; touch UPPER.O"),
+    ],
+)
+def test_a_tracked_file_is_never_ignored(scene, init, then):
+    for path in ["a.o", "b.o", "later.o", "out/" + "x" * 200 + "/kept", "out/not", "z.o"]:
+        scene.put(path, path)
+    scene.put(".gitignore", "*.o\nout/\n")
+    scene.outside(f"git init -q {init}; git add -f a.o z.o out/x*; {then}")
+    assert agrees_with_git(scene)
+
+
+def test_a_damaged_index_is_survived(scene):
+    scene.outside("git init -q; echo '*.o' > .gitignore; mkdir d; touch a.o d/b.o; git add -f .")
+    possible = {
+        hash_of(scene.workspace, [".gitignore", *more])
+        for more in [[], ["a.o"], ["d/b.o"], ["a.o", "d/b.o"]]
+    }
+    chance = random.Random(1)
+    for version in "24":
+        scene.outside(f"rm .git/index; git add -f .; git update-index --index-version {version}")
+        sound = (scene.workspace / ".git/index").read_bytes()
+        for _ in range(20):
+            at = chance.randrange(len(sound))
+            scene.put(
+                ".git/index", sound[:at] + b"\xff" * chance.choice([1, 9, 5000]) + sound[at + 1 :]
+            )
+            assert snapshot(scene) in possible
+    scene.outside(
+        "rm .git/index .git/config .git/info/exclude; mkfifo .git/{index,config,info/exclude} d/.gitignore"
+    )
+    assert snapshot(scene) in possible
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["gitdir:workspace/", "gitdir/i:WORKSPACE/.git", "gitdir:~/", "onbranch:ma*", "onbranch:x"],
+)
+def test_the_excludes_file_is_found_through_includes(scene, condition):
+    scene.put(scene.home / ".gitconfig", f'[includeIf "{condition}"]\npath = more\n')
+    scene.put(scene.home / "more", "[core]\nexcludesFile = ~/mine\n")
+    scene.put(scene.home / "mine", "*.o\n")
+    scene.outside("git init -q -b main; touch a.o b")
+    assert agrees_with_git(scene)
+
+
+def test_part_of_a_work_tree_and_a_linked_one_follow_the_repository(scene):
+    scene.outside(
+        "git init -q; mkdir -p p/q; printf '*.o\\n/p/q/x' > .gitignore; touch p/q/{a.o,b.o,x,y}"
+    )
+    scene.outside("echo z > .git/info/exclude; git add -f .gitignore p/q/a.o; git commit -qm x")
+    scene.outside("git worktree add -q ../linked; touch ../linked/{z,c.o,new}")
+    assert agrees_with_git(scene, "p/q") and agrees_with_git(scene, "../linked")
+
+
+def test_a_workspace_that_its_surroundings_ignore_still_counts(scene):
+    scene.outside("git init -q; echo '*' > .gitignore; mkdir out; touch out/f")
+    assert snapshot(scene, cwd=scene.workspace / "out") == hash_of(scene.workspace / "out", ["f"])
+
+
+def test_a_nested_repository_has_its_own_rules(scene):
+    scene.outside("git init -q; git init -q in; echo '*.o' > .gitignore; touch in/{a.o,b,c}")
+    scene.outside("printf 'b\\nc' > in/.git/info/exclude; git -C in add -f c")
+    assert snapshot(scene) == hash_of(scene.workspace, [".gitignore", "in/a.o", "in/c"])
+
+
+def test_changes_cover_contents_modes_links_and_types(scene):
+    scene.outside("echo 1 | tee edit mode gone same was-file; ln -s a link")
+    script = "echo 2 > edit; chmod +x mode; rm gone was-file; touch same new; ln -sfn b link"
+    assert changes(scene, script + "; mkdir was-file; touch was-file/f") == {
+        "added": ["new", "was-file/f"],
+        "modified": ["edit", "link", "mode"],
+        "deleted": ["gone", "was-file"],
+    }
+
+
+@pytest.mark.parametrize(
+    "script, expected",
+    [
+        ("echo 'd/' >> .gitignore", {"modified": [".gitignore"]}),
+        (
+            "echo '*' > .git/info/exclude; echo 2 > d/f; touch d/g",
+            {"added": ["d/g"], "modified": ["d/f"]},
+        ),
+        ("mkdir n; echo '*' | tee n/.gitignore n/x", {"added": ["n/.gitignore", "n/x"]}),
+        ("git init -q d; echo '*' > d/.git/info/exclude; touch d/g", {"added": ["d/g"]}),
+        ("git rm -qf --cached out/kept; echo 2 > out/kept", {"modified": ["out/kept"]}),
+        (": > .gitignore; touch out/new", {"added": ["out/new"], "modified": [".gitignore"]}),
+        ("touch out/new; rm out/junk", {}),
+        ("mkdir .pytest_cache; echo '*' > .pytest_cache/.gitignore", {}),
+    ],
+)
+def test_new_ignore_rules_neither_hide_nor_invent_changes(scene, script, expected):
+    scene.outside("git init -q; echo out > .gitignore; mkdir d out; touch d/f out/{kept,junk}")
+    scene.outside("git add -f out/kept")
+    settle()
+    assert changes(scene, script) == expected
+
+
+def test_a_same_size_edit_with_its_time_restored_is_seen(scene):
+    scene.outside("echo 1 > f; touch -d @1000000000 f")
+    settle()
+    snapshot(scene)
+    scene.outside("echo 2 > f; touch -d @1000000000 f")
+    settle()
+    assert snapshot(scene) == hash_of(scene.workspace, ["f"])
+    assert changes(scene, "echo 3 > f; touch -d @1000000000 f") == {"modified": ["f"]}
+
+
+def test_the_cache_spares_reading_and_is_not_rewritten(scene):
+    path = scene.put("f", "x")
+    settle()
+    first = snapshot(scene)
+    os.utime(cache(scene), (1, 1))
+    # While this lease is held, a non-blocking open fails, and the file would hash as unreadable.
+    with path.open() as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        assert (snapshot(scene), cache(scene).stat().st_mtime) == (first, 1)
+        cache(scene).unlink()
+        assert snapshot(scene) != first
+
+
+def test_a_damaged_cache_changes_nothing(scene):
+    scene.outside("echo 1 > a; echo 2 > b")
+    settle()
+    expected, path = snapshot(scene), cache(scene)
+    sound = path.read_bytes()
+    flipped = [
+        sound[:at] + bytes([sound[at] ^ 0x81]) + sound[at + 1 :] for at in range(0, len(sound), 3)
+    ]
+    for damaged in [b"", sound[:-1], *flipped]:
+        path.write_bytes(damaged)
+        assert snapshot(scene) == expected
+
+
+def test_old_caches_are_pruned(scene):
+    snapshot(scene)
+    folder = scene.state / "v1/snapshots"
+    for number in range(120):
+        scene.put(folder / f"other-{number}", "")
+    os.utime(scene.put(folder / "stale", ""), (1, 1))
+    scene.put("f", "")
+    snapshot(scene)
+    assert len(os.listdir(folder)) == 100 and not (folder / "stale").exists()
+
+
+def test_what_cannot_be_read_still_shows(scene):
+    scene.outside("mkdir d; echo 1 | tee d/f locked edited; chmod 200 locked edited")
+    settle()
+    assert changes(scene, "echo 2 > edited; chmod 0 d", AS_OWNER) == {
+        "added": ["d/"],
+        "modified": ["d/f", "edited"],
+    }
+    scene.outside("chmod 700 d")
+
+
+def test_huge_holes_and_deep_trees_are_bounded(scene):
+    found = changes(scene, "truncate -s 1T sparse; mkdir -p " + "d/" * 300)
+    assert found == {"added": ["d/" * 129, "sparse"]}
+
+
+def test_files_may_vanish_meanwhile(scene):
+    loop = "while :; do mkdir d; touch d/{1..40}; rm -r d; ln -s / d; rm d; mkfifo d; rm d; done"
+    scene.spawn(["bash", "-c", loop])
+    assert all(len(snapshot(scene)) == 64 for _ in range(40))
