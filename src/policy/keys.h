@@ -59,9 +59,9 @@ struct asb_choice {
 struct asb_key {
     const char *name; /* "section.key" within a section */
     enum asb_key_type type;
+    bool adds;                        /* a list that adds to the inherited one; others replace it */
     const struct asb_choice *choices; /* ends with a zeroed row */
     const char *feature;              /* what is not built, in words that follow "has no" */
-    bool adds;                        /* a list that adds to the inherited one; others replace it */
 };
 
 const struct asb_key *asb_key(enum asb_key_id id);

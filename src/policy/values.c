@@ -184,7 +184,7 @@ static int parse_text(const struct asb_key *key, const char *text, struct asb_se
 int asb_value_parse(const struct asb_key *key, const char *text, struct asb_setting *setting,
                     struct asb_error *error)
 {
-    char word[LABEL_MAX];
+    char word[LABEL_MAX] = {0};
 
     if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_SOURCE)
         return parse_text(key, text, setting, error);
@@ -195,7 +195,6 @@ int asb_value_parse(const struct asb_key *key, const char *text, struct asb_sett
     if (length >= sizeof word)
         return fail_value(key, text, "is not a value", error);
     memcpy(word, text, length);
-    word[length] = '\0';
     if (key->type == ASB_TYPE_CHOICE)
         return parse_choice(key, word, setting, error);
     return parse_limit(key, word, setting, error);
