@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -194,7 +195,7 @@ int asb_value_parse(const struct asb_key *key, const char *text, struct asb_sett
         length--;
     if (length >= sizeof word)
         return fail_value(key, text, "is not a value", error);
-    memcpy(word, text, length);
+    snprintf(word, sizeof word, "%.*s", (int)length, text);
     if (key->type == ASB_TYPE_CHOICE)
         return parse_choice(key, word, setting, error);
     return parse_limit(key, word, setting, error);
