@@ -28,6 +28,15 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads)
 file(GLOB profiles CONFIGURE_DEPENDS profiles/*.yaml)
 asb_embed(profiles ${profiles})
 
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.3)
+add_executable(generate-filters src/jail/filter/generate.c)
+target_include_directories(generate-filters PRIVATE src)
+target_compile_definitions(generate-filters PRIVATE _GNU_SOURCE)
+target_link_libraries(generate-filters PRIVATE PkgConfig::SECCOMP)
+add_custom_command(OUTPUT generated/filters.inc DEPENDS generate-filters
+                   COMMAND generate-filters generated/filters.inc)
+target_sources(core PRIVATE generated/filters.inc)
+
 add_executable(agent-sandbox ${cli_sources})
 target_link_libraries(agent-sandbox PRIVATE core)
 install(TARGETS agent-sandbox)

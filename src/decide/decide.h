@@ -9,6 +9,7 @@ struct asb_layout {
     const char *workspace;
     const char *home;
     const char *state;          /* never readable; NULL if there is none */
+    const char *key;            /* the same, for a signing key that is kept elsewhere */
     const char *scratch;        /* the run's private folder; NULL outside a run */
     const char *git_common;     /* the repository's shared folder if it lies outside, else NULL */
     const char *git_own;        /* a linked worktree's folder inside git_common, else NULL */
@@ -40,6 +41,8 @@ enum asb_fact {
     ASB_FACT_ENTRY = 1 << 5,   /* a command handed to the sandbox, not one started inside */
     ASB_FACT_ALIAS = 1 << 6,   /* another name for the target: only deny and protect lists apply */
     ASB_FACT_ROUTINE = 1 << 7, /* ordinary programs try this and carry on if it fails */
+    ASB_FACT_TEMPORARY = 1 << 8, /* a name on the way to an allowed one, removed if it stays */
+    ASB_FACT_HARMLESS = 1 << 9,  /* a change to git's configuration that can run nothing */
 };
 
 struct asb_action {

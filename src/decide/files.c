@@ -109,7 +109,7 @@ static bool forbid(const struct question *question, struct asb_decision *decisio
     const char *key = "denied_paths";
     const struct asb_pattern *pattern = forbidding(question, question->policy->denied_paths);
 
-    if (!pattern && question->write) {
+    if (!pattern && question->write && !(question->facts & ASB_FACT_HARMLESS)) {
         key = "protected_paths";
         pattern = forbidding(question, question->policy->protected_paths);
     }
@@ -234,7 +234,8 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
 
     if (in_scratch && (asb_path_below(in_scratch, "home") || asb_path_below(in_scratch, "tmp")))
         *decision = asb_allowed(ASB_RULE_SCRATCH);
-    else if (in_scratch || (layout->state && asb_path_below(path, layout->state)))
+    else if (in_scratch || (layout->state && asb_path_below(path, layout->state)) ||
+             (layout->key && strcmp(path, layout->key) == 0))
         *decision = asb_refused(
             ASB_RULE_STATE, question->path.folder && !question->write ? ASB_FINDING_NONE : finding);
     else if (question->write && disturbs(&layout->sealed, &question->path))
@@ -280,5 +281,7 @@ struct asb_decision asb_decide_file(const struct asb_context *context,
         return decision;
     if (action->facts & ASB_FACT_ALIAS)
         return asb_allowed("denied_paths");
+    if (action->facts & ASB_FACT_TEMPORARY)
+        return asb_allowed(ASB_RULE_TEMPORARY);
     return question.write ? decide_write(&question) : decide_read(&question);
 }

@@ -23,6 +23,7 @@ struct merge {
     struct change changes[CHANGE_LIMIT];
     size_t count;
     size_t weight;
+    bool anything;
 };
 
 static void release_merge(struct merge *merge)
@@ -98,7 +99,7 @@ static int note_change(struct merge *merge, const struct asb_git_item *key, stru
     if (merge->weight > CHANGE_LIMIT)
         return asb_fail(error, EPERM, "at most %d git settings may change at once", CHANGE_LIMIT);
     const char *objection = asb_git_objection(&merge->real, &merge->written, key);
-    if (objection)
+    if (objection && !merge->anything)
         return asb_fail(error, EPERM, "the git setting %s.%s%s%s may not change: %s", key->section,
                         key->subsection ? key->subsection : "", key->subsection ? "." : "",
                         key->name, objection);
@@ -227,10 +228,10 @@ static void write_new_sections(const struct merge *merge, struct asb_buffer *out
 }
 
 int asb_git_config_merge(const struct asb_buffer *real, const struct asb_buffer *served,
-                         const struct asb_buffer *written, struct asb_buffer *out,
+                         const struct asb_buffer *written, bool anything, struct asb_buffer *out,
                          struct asb_error *error)
 {
-    ASB_AUTO(release_merge) struct merge merge = {0};
+    ASB_AUTO(release_merge) struct merge merge = {.anything = anything};
     int result = asb_git_document_load(&merge.real, real, error);
 
     if (result == 0)

@@ -35,6 +35,7 @@ struct shared {
     atomic_uint current;
     atomic_bool writing; /* if the lock's last holder left this set, bytes may lie past the end */
     atomic_int failure;
+    _Atomic enum asb_level worst;
     _Atomic uint64_t lost;
     _Atomic uint64_t allocated;
 };
@@ -259,6 +260,8 @@ static int append_locked(struct asb_journal *journal, struct asb_event *event)
     /* Closing events may pass the limit, but not without end. */
     if (next.size > journal->options.max_bytes + RESERVE && event->type != ASB_EVENT_RUN_END)
         return -EFBIG;
+    if (asb_finding_kind(event->decision.finding)->level > journal->shared->worst)
+        journal->shared->worst = asb_finding_kind(event->decision.finding)->level;
     event->index = next.end.count++;
     event->time = asb_clock_ms(CLOCK_REALTIME);
     event->lost = journal->shared->lost;
@@ -307,6 +310,11 @@ int asb_journal_status(const struct asb_journal *journal, struct asb_error *erro
         return asb_fail_system(error, failure,
                                "cannot write the run's journal in the state folder");
     return 0;
+}
+
+enum asb_level asb_journal_worst(const struct asb_journal *journal)
+{
+    return journal->shared->worst;
 }
 
 void asb_journal_end(const struct asb_journal *journal, uint64_t *size,

@@ -48,6 +48,9 @@ ASB_MUST_CHECK int asb_journal_append(struct asb_journal *journal, const struct 
 /* 0, or the first failure of any writer, which it explains in `error`. */
 ASB_MUST_CHECK int asb_journal_status(const struct asb_journal *journal, struct asb_error *error);
 
+/* The level of the gravest finding so far, from any writer. */
+enum asb_level asb_journal_worst(const struct asb_journal *journal);
+
 /* Frees this process's *journal, which may be NULL, and clears it. */
 void asb_journal_free(struct asb_journal **journal);
 

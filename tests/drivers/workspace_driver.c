@@ -144,7 +144,7 @@ static int merge(struct call *call)
     if (load(call, 0, &written) < 0 ||
         (exists && (load(call, 1, &real) < 0 || load(call, 2, &served) < 0)))
         return -1;
-    return asb_git_config_merge(exists ? &real : NULL, exists ? &served : NULL, &written,
+    return asb_git_config_merge(exists ? &real : NULL, exists ? &served : NULL, &written, false,
                                 &call->out, &call->error);
 }
 

@@ -1,0 +1,45 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+enum {
+    STACK_BYTES = 512 << 10,
+    /* Ignored by default, so one that strays does no harm. */
+    INTERRUPT = SIGURG,
+};
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+int asb_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
+{
+    pthread_attr_t attributes;
+    sigset_t blocked;
+
+    sigfillset(&blocked);
+    sigdelset(&blocked, INTERRUPT);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int result = pthread_attr_setsigmask_np(&attributes, &blocked);
+    if (result == 0)
+        result = pthread_create(thread, &attributes, run, context);
+    pthread_attr_destroy(&attributes);
+    return -result;
+}
+
+void asb_thread_interrupt(pthread_t thread)
+{
+    sigaction(INTERRUPT, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    pthread_kill(thread, INTERRUPT);
+}
+
+void asb_thread_shield(void)
+{
+    sigset_t interrupt;
+
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, INTERRUPT);
+    pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
+}

@@ -1,0 +1,195 @@
+/* Changing a file without opening it: size, mode, owner, times and extended attributes. */
+#include "base/cleanup.h"
+#include "broker/entries.h"
+#include "broker/gate.h"
+#include "broker/git_config.h"
+#include "broker/handlers.h"
+#include "broker/proc.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/xattr.h>
+#include <utime.h>
+
+/* Resolves the operands folder, path and flags to a file that exists. */
+static int resolve_existing(struct asb_call *call, struct asb_node *node)
+{
+    int flags = asb_call_int(call, 2);
+
+    if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
+        return -EINVAL;
+    int result = asb_resolve_operands(call, 0,
+                                      ASB_RESOLVE_CHANGE |
+                                          (flags & AT_SYMLINK_NOFOLLOW ? 0 : ASB_RESOLVE_FOLLOW) |
+                                          (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
+                                      node);
+    if (result == -ENOENT || (result == 0 && !node->exists))
+        return asb_gate_missing(call, ASB_ACTION_FILE_READ, node);
+    return result;
+}
+
+/* Returns a borrowed descriptor through which to make the change, if it is allowed. */
+static int admit(struct asb_call *call, struct asb_node *node, const char *operation,
+                 unsigned facts)
+{
+    if (asb_entry_is_kernels(node))
+        return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, node->path, ASB_FACT_ROUTINE);
+    int result = asb_gate_change(call, node, operation, facts);
+    return result < 0 ? result : asb_node_object(node);
+}
+
+int asb_serve_truncate(struct asb_call *call)
+{
+    uint64_t limit = asb_file_size_limit(call->broker->setup.context.policy);
+    off_t length = (off_t)call->operands[3];
+    ASB_NODE(node);
+    int result = length < 0 ? -EINVAL : resolve_existing(call, &node);
+
+    if (result < 0)
+        return result;
+    if (!asb_node_is(&node, S_IFREG))
+        return asb_node_is(&node, S_IFDIR) ? -EISDIR : -EINVAL;
+    /* The caller's RLIMIT_FSIZE does not bind us. */
+    if (limit && (uint64_t)length > limit && length > node.status.st_size) {
+        asb_broker_record_limit(call->broker, ASB_LIMIT_FILE_BYTES, "a file could grow no further");
+        return -EFBIG;
+    }
+    int object = admit(call, &node, "truncate", 0);
+    result = object < 0 ? object
+                        : asb_usage_watch(&call->broker->usage, object, node.path, &node.status);
+    return result < 0 ? result : asb_outcome(truncate(asb_fd_path(object).text, length));
+}
+
+int asb_serve_chmod(struct asb_call *call)
+{
+    mode_t mode = (mode_t)asb_call_int(call, 3) & 07777;
+    ASB_NODE(node);
+    int result = resolve_existing(call, &node);
+
+    if (result < 0)
+        return result;
+    if (asb_node_is(&node, S_IFLNK))
+        return -EOPNOTSUPP;
+    /* Such a file would lend the user's identity to whoever ran it later. */
+    if (!asb_node_is(&node, S_IFDIR))
+        mode &= ~(S_ISUID | S_ISGID);
+
+    /* git init flips this bit of the configuration to learn whether modes are kept. */
+    bool harmless = asb_git_config_at(call->broker, node.path) &&
+                    ((mode ^ node.status.st_mode) & 07777 & ~S_IXUSR) == 0;
+    int object = admit(call, &node, "chmod", harmless ? ASB_FACT_HARMLESS : 0);
+    return object < 0 ? object : asb_outcome(chmod(asb_fd_path(object).text, mode));
+}
+
+int asb_serve_chown(struct asb_call *call)
+{
+    uid_t user = (uid_t)asb_call_int(call, 3);
+    gid_t group = (gid_t)asb_call_int(call, 4);
+    ASB_NODE(node);
+    int result = resolve_existing(call, &node);
+    int object = result < 0 ? result : admit(call, &node, "chown", 0);
+
+    if (object < 0)
+        return object;
+    result = asb_outcome(fchownat(object, "", user, group, AT_EMPTY_PATH));
+    /* A user namespace calls an id that it does not map invalid. */
+    if (result == -EINVAL)
+        result = -EPERM;
+    /* tar and cp give files away when they run as root, and fail if they cannot. */
+    return result == -EPERM && geteuid() == 0 ? 0 : result;
+}
+
+static int read_times(const struct asb_call *call, struct timespec times[2])
+{
+    uint64_t address = call->operands[3];
+    struct timeval micro[2];
+    struct utimbuf whole;
+
+    times[0] = times[1] = (struct timespec){.tv_nsec = UTIME_NOW};
+    if (address == 0)
+        return 0;
+    if (asb_call_int(call, 4) == ASB_TIMES_NANOSECONDS)
+        return asb_memory_read(call->thread, address, times, 2 * sizeof *times);
+    if (asb_call_int(call, 4) == ASB_TIMES_SECONDS) {
+        if (asb_memory_read(call->thread, address, &whole, sizeof whole) < 0)
+            return -EFAULT;
+        times[0] = (struct timespec){whole.actime, 0};
+        times[1] = (struct timespec){whole.modtime, 0};
+        return 0;
+    }
+    if (asb_memory_read(call->thread, address, micro, sizeof micro) < 0)
+        return -EFAULT;
+    for (int i = 0; i < 2; i++) {
+        if (micro[i].tv_usec < 0 || micro[i].tv_usec >= 1000000)
+            return -EINVAL;
+        times[i] = (struct timespec){micro[i].tv_sec, micro[i].tv_usec * 1000};
+    }
+    return 0;
+}
+
+int asb_serve_times(struct asb_call *call)
+{
+    struct timespec times[2];
+    ASB_NODE(node);
+    int result = read_times(call, times);
+
+    /* With no path, this is futimens(3). */
+    if (call->operands[1] == 0 && asb_call_int(call, 0) != AT_FDCWD)
+        call->operands[2] |= AT_EMPTY_PATH;
+    if (result == 0)
+        result = resolve_existing(call, &node);
+    if (result < 0)
+        return result;
+    /* Scripts touch /dev/null, and do not look at its times. */
+    if (strcmp(node.path, "/dev/null") == 0)
+        return 0;
+    int object = admit(call, &node, "times", 0);
+    return object < 0 ? object : asb_outcome(utimensat(object, "", times, AT_EMPTY_PATH));
+}
+
+/* The xattr calls have no *at form, and too many arguments for table.c to give them one. */
+static int admit_xattr(const struct asb_call *given, struct asb_node *node,
+                       char name[XATTR_NAME_MAX + 1])
+{
+    bool on_descriptor = given->number == SYS_fsetxattr || given->number == SYS_fremovexattr;
+    bool on_link = given->number == SYS_lsetxattr || given->number == SYS_lremovexattr;
+    struct asb_call call = *given;
+    int result = asb_memory_text(call.thread, call.operands[1], name, XATTR_NAME_MAX + 1);
+
+    if (result < 0)
+        return result == -ENAMETOOLONG ? -ERANGE : result;
+    call.operands[0] = on_descriptor ? given->operands[0] : (uint64_t)AT_FDCWD;
+    call.operands[1] = on_descriptor ? 0 : given->operands[0];
+    call.operands[2] = on_descriptor ? AT_EMPTY_PATH : on_link ? AT_SYMLINK_NOFOLLOW : 0;
+    result = resolve_existing(&call, node);
+    return result < 0 ? result : admit(&call, node, "xattr", 0);
+}
+
+int asb_serve_setxattr(struct asb_call *call)
+{
+    char name[XATTR_NAME_MAX + 1];
+    size_t size = call->operands[3];
+    ASB_NODE(node);
+
+    if (size > XATTR_SIZE_MAX)
+        return -E2BIG;
+    ASB_AUTO_FREE char *value = malloc(size + 1);
+    int result = value ? asb_memory_read(call->thread, call->operands[2], value, size) : -ENOMEM;
+    int object = result < 0 ? result : admit_xattr(call, &node, name);
+    if (object < 0)
+        return object;
+    return asb_outcome(
+        setxattr(asb_fd_path(object).text, name, value, size, asb_call_int(call, 4)));
+}
+
+int asb_serve_removexattr(struct asb_call *call)
+{
+    char name[XATTR_NAME_MAX + 1];
+    ASB_NODE(node);
+    int object = admit_xattr(call, &node, name);
+
+    return object < 0 ? object : asb_outcome(removexattr(asb_fd_path(object).text, name));
+}

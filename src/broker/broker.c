@@ -1,0 +1,115 @@
+#include "broker/broker.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "broker/handlers.h"
+#include "workspace/originals.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+
+/* From Linux 6.6. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+static int prepare(struct asb_broker *broker, pid_t command)
+{
+    const struct asb_broker_setup *setup = &broker->setup;
+
+    /* Caller and broker take turns, so handing one processor back and forth beats waking another.
+     */
+    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    broker->usage.policy = setup->context.policy;
+    broker->workspace =
+        asb_open_no_links(AT_FDCWD, setup->context.layout->workspace, O_PATH | O_DIRECTORY, 0);
+    if (broker->workspace < 0)
+        return broker->workspace;
+    if (fstat(setup->input, &broker->input) < 0)
+        return -errno;
+
+    int result = asb_originals_open(setup->run_folder, broker->workspace, &broker->originals);
+    if (result == 0 && setup->terminal >= 0)
+        result = asb_terminals_add(&broker->terminals, setup->terminal);
+    if (result == 0 && !setup->namespaces)
+        result = asb_groups_arm(&broker->groups, command);
+    asb_sockets_start(&broker->sockets);
+    return result;
+}
+
+int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t command,
+                   struct asb_broker **broker, struct asb_error *error)
+{
+    *broker = calloc(1, sizeof **broker);
+    if (!*broker) {
+        close(listener);
+        return asb_fail_system(error, ENOMEM, "cannot start the broker");
+    }
+    (*broker)->setup = *setup;
+    (*broker)->listener = listener;
+
+    int result = prepare(*broker, command);
+    if (result == 0)
+        return 0;
+    asb_broker_free(broker);
+    return asb_fail_system(error, result, "cannot start the broker");
+}
+
+void asb_broker_serve(struct asb_broker *broker)
+{
+    struct seccomp_notif notification = {0};
+
+    /* This fails if a signal has taken the call back in the meantime. */
+    if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0)
+        asb_dispatch(broker, &notification);
+}
+
+bool asb_broker_waiting(const struct asb_broker *broker)
+{
+    return broker->held.count > 0 || broker->sockets.count > 0;
+}
+
+void asb_broker_tick(struct asb_broker *broker)
+{
+    asb_held_tend(&broker->held);
+    asb_sockets_sweep(&broker->sockets);
+}
+
+struct asb_broker_usage asb_broker_measure(struct asb_broker *broker)
+{
+    asb_usage_sample(&broker->usage);
+    if (broker->usage.file_limit_reached)
+        asb_broker_record_limit(broker, ASB_LIMIT_FILE_BYTES, "a file could grow no further");
+    return broker->usage.total;
+}
+
+const struct asb_error *asb_broker_failure(const struct asb_broker *broker)
+{
+    return broker->failed ? &broker->failure : NULL;
+}
+
+void asb_broker_kill_groups(struct asb_broker *broker)
+{
+    asb_groups_fire(&broker->groups);
+}
+
+void asb_broker_free(struct asb_broker **address)
+{
+    struct asb_broker *broker = *address;
+
+    if (!broker)
+        return;
+    asb_groups_fire(&broker->groups);
+    asb_held_release(&broker->held);
+    asb_sockets_release(&broker->sockets);
+    asb_terminals_release(&broker->terminals);
+    asb_processes_release(&broker->processes);
+    asb_usage_release(&broker->usage);
+    asb_originals_release(&broker->originals);
+    asb_close(&broker->workspace);
+    asb_close(&broker->listener);
+    free(broker);
+    *address = NULL;
+}

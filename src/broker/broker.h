@@ -1,0 +1,79 @@
+/*
+ * The broker answers the system calls that a jail's filter traps. It decides on the resolved file
+ * or address and performs the call itself, so nothing that the caller changes afterwards matters.
+ * It runs in the warden, with no more privilege than the sandbox, and never blocks on its behalf.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "decide/decide.h"
+#include "ledger/journal.h"
+
+#include <sys/types.h>
+
+/* The folder of scratch that a jail with namespaces has as its /tmp. */
+#define ASB_SCRATCH_SHARED "shared"
+
+/* All is borrowed, and must outlive the broker. */
+struct asb_broker_setup {
+    struct asb_context context;
+    struct asb_journal *journal;
+    int jail;                  /* which of the run's commands this is */
+    int run_folder;            /* where originals are saved */
+    int claims;                /* see claims.h */
+    int input;                 /* the command's standard input */
+    int terminal;              /* its end of the run's terminal, or -1 */
+    const char *const *caches; /* see overlay.h */
+
+    /* The rest is for a jail with namespaces. */
+    bool namespaces;
+    int host_root;                   /* "/" as the host sees it */
+    const struct asb_list *hidden;   /* folders that are covered by private ones */
+    const struct asb_list *borrowed; /* what shows through those */
+};
+
+/* What the sandbox has added through the broker. Measured only under a limit that needs it. */
+struct asb_broker_usage {
+    int64_t disk_bytes;
+    int64_t memory_bytes; /* in files that live in memory */
+};
+
+struct asb_broker;
+
+/* Takes over `listener`, the filter's notification descriptor. */
+ASB_MUST_CHECK int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t command,
+                                  struct asb_broker **broker, struct asb_error *error);
+
+/* Answers one call. Use it when the listener is readable. */
+void asb_broker_serve(struct asb_broker *broker);
+
+/* Takes the si_status from waitid(2) for a process that is stopped under our trace. */
+void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status);
+
+/* Whether calls are being held, so that asb_broker_tick() is due every few milliseconds. */
+bool asb_broker_waiting(const struct asb_broker *broker);
+void asb_broker_tick(struct asb_broker *broker);
+
+struct asb_broker_usage asb_broker_measure(struct asb_broker *broker);
+
+static inline struct asb_event asb_limit_event(const struct asb_limit *limit, const char *detail)
+{
+    return (struct asb_event){
+        .type = ASB_EVENT_LIMIT,
+        .target = limit->key,
+        .decision = {ASB_VERDICT_DENY, false, ASB_FINDING_LIMIT, limit->key, NULL, limit->origin},
+        .detail = detail,
+    };
+}
+
+/* Records that a limit was reached, once for each kind. */
+void asb_broker_record_limit(struct asb_broker *broker, enum asb_limit_kind kind,
+                             const char *detail);
+
+/* NULL, or why the run must stop: something could not be recorded or saved. */
+const struct asb_error *asb_broker_failure(const struct asb_broker *broker);
+
+/* Sends SIGKILL to every process group of a jail without namespaces. */
+void asb_broker_kill_groups(struct asb_broker *broker);
+
+void asb_broker_free(struct asb_broker **broker);

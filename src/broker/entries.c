@@ -1,0 +1,198 @@
+/* Making and removing entries: mkdir, mknod, symlink, link, unlink and rmdir. */
+#include "broker/entries.h"
+
+#include "base/path.h"
+#include "broker/gate.h"
+#include "broker/git_config.h"
+#include "broker/handlers.h"
+#include "broker/proc.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+bool asb_entry_is_kernels(const struct asb_node *node)
+{
+    if (node->path[0] != '/')
+        return !asb_node_is(node, S_IFIFO) && !asb_node_is(node, S_IFSOCK);
+    return asb_path_below(node->path, "/proc") ||
+           (asb_path_below(node->path, "/dev") && !asb_path_below(node->path, "/dev/shm"));
+}
+
+int asb_entry_check_movable(struct asb_call *call, const struct asb_node *node)
+{
+    const struct asb_layout *layout = call->broker->setup.context.layout;
+    const char *in_scratch = asb_path_below(node->path, layout->scratch);
+
+    if (asb_entry_is_kernels(node))
+        return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, node->path, 0);
+    if (strcmp(node->path, layout->workspace) == 0 || (in_scratch && !strchr(in_scratch, '/')) ||
+        (layout->git_common && strcmp(node->path, layout->git_common) == 0))
+        return -EBUSY;
+    return 0;
+}
+
+int asb_entry_resolve_new(struct asb_call *call, int first, struct asb_node *node)
+{
+    int result = asb_gate_resolve(call, first, ASB_RESOLVE_ENTRY, node);
+
+    if (result < 0)
+        return result;
+    return node->exists ? -EEXIST : asb_entry_check_movable(call, node);
+}
+
+int asb_entry_made(struct asb_broker *broker, const struct asb_node *node, int outcome)
+{
+    if (outcome < 0)
+        asb_gate_disown(broker, node);
+    else
+        asb_usage_add_entry(&broker->usage, node->path);
+    return outcome;
+}
+
+int asb_serve_mkdir(struct asb_call *call)
+{
+    ASB_NODE(node);
+    int result = asb_entry_resolve_new(call, 0, &node);
+
+    if (result == 0)
+        result = asb_gate_change(call, &node, "mkdir", ASB_FACT_FOLDER);
+    if (result < 0)
+        return result;
+    ASB_AUTO_UMASK mode_t mask = asb_call_adopt_umask(call);
+    result = asb_outcome(mkdirat(node.folder, node.name, (mode_t)asb_call_int(call, 2)));
+    return asb_entry_made(call->broker, &node, result);
+}
+
+int asb_serve_mknod(struct asb_call *call)
+{
+    mode_t mode = (mode_t)asb_call_int(call, 2) & (S_IFMT | 0777);
+    ASB_NODE(node);
+
+    if (S_ISCHR(mode) || S_ISBLK(mode))
+        return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, call->name, 0) == -EIO ? -EIO : -EPERM;
+    int result = asb_entry_resolve_new(call, 0, &node);
+    if (result == 0 && node.slash)
+        result = -ENOENT;
+    if (result == 0)
+        result = asb_gate_change(call, &node, S_ISFIFO(mode) ? "mkfifo" : "create", 0);
+    if (result < 0)
+        return result;
+    ASB_AUTO_UMASK mode_t mask = asb_call_adopt_umask(call);
+    return asb_entry_made(call->broker, &node,
+                          asb_outcome(mknodat(node.folder, node.name, mode, 0)));
+}
+
+int asb_serve_symlink(struct asb_call *call)
+{
+    char contents[PATH_MAX];
+    ASB_NODE(node);
+    int result = asb_memory_text(call->thread, call->operands[2], contents, sizeof contents);
+
+    if (result <= 0)
+        return result < 0 ? result : -ENOENT;
+    result = asb_entry_resolve_new(call, 0, &node);
+    if (result == 0 && node.slash)
+        result = -ENOENT;
+    if (result == 0)
+        result = asb_gate_change(call, &node, "symlink", ASB_FACT_LINK);
+    if (result < 0)
+        return result;
+    result = asb_outcome(symlinkat(contents, node.folder, node.name));
+    return asb_entry_made(call->broker, &node, result);
+}
+
+/* A second name gives all that the first does, so the first must allow reading and writing. */
+static int admit_link(struct asb_call *call, const struct asb_node *from, const struct asb_node *to)
+{
+    struct asb_broker *broker = call->broker;
+    struct asb_decision read = asb_gate_judge(broker, ASB_ACTION_FILE_READ, from, 0);
+    struct asb_decision old = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, from, 0);
+    struct asb_decision new = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, to,
+                                             asb_node_is(from, S_IFLNK) ? ASB_FACT_LINK : 0);
+
+    if (read.verdict == ASB_VERDICT_DENY && asb_gate_read(call, from->path, &read) < 0)
+        return -EACCES;
+    /*
+     * Tools link to save a copy, and copy when told this. A name in scratch would let a file of the
+     * workspace be changed with no record.
+     */
+    if (!asb_decision_permits(&old) || asb_git_config_at(broker, from->path) ||
+        (from->status.st_nlink > 0 &&
+         asb_decision_is_private(&old) != asb_decision_is_private(&new)))
+        return -EXDEV;
+
+    int result = asb_gate_commit(call, to, &new, "link", from->path);
+    return result < 0 || from->status.st_nlink == 0 ? result : asb_gate_save(broker, from->path);
+}
+
+int asb_serve_link(struct asb_call *call)
+{
+    int flags = asb_call_int(call, 4);
+    ASB_NODE(from);
+    ASB_NODE(to);
+
+    if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+        return -EINVAL;
+    int result = asb_resolve_operands(call, 0,
+                                      (flags & AT_SYMLINK_FOLLOW ? ASB_RESOLVE_FOLLOW : 0) |
+                                          (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
+                                      &from);
+    if (result == -ENOENT || (result == 0 && !from.exists))
+        return asb_gate_missing(call, ASB_ACTION_FILE_READ, &from);
+    if (result == 0)
+        result = asb_entry_resolve_new(call, 2, &to);
+    if (result == 0 && (to.slash || asb_node_is(&from, S_IFDIR)))
+        result = to.slash ? -ENOENT : -EPERM;
+    if (result == 0)
+        result = asb_entry_is_kernels(&from) ? -EXDEV : admit_link(call, &from, &to);
+    if (result < 0)
+        return result;
+
+    if (from.folder >= 0)
+        result = linkat(from.folder, from.name, to.folder, to.name, 0);
+    else
+        result =
+            linkat(AT_FDCWD, asb_fd_path(from.object).text, to.folder, to.name, AT_SYMLINK_FOLLOW);
+    result = asb_outcome(result);
+    if (result < 0)
+        asb_gate_disown(call->broker, &to);
+    return result;
+}
+
+static int check_removal(const struct asb_node *node, bool folder)
+{
+    if (node->dots)
+        return !folder ? -EISDIR : node->dots == 1 ? -EINVAL : -ENOTEMPTY;
+    if (!node->exists)
+        return -ENOENT;
+    if (asb_node_is(node, S_IFDIR))
+        return folder ? 0 : -EISDIR;
+    return folder || node->slash ? -ENOTDIR : 0;
+}
+
+int asb_serve_unlink(struct asb_call *call)
+{
+    struct asb_broker *broker = call->broker;
+    int flags = asb_call_int(call, 2);
+    ASB_NODE(node);
+
+    if (flags & ~AT_REMOVEDIR)
+        return -EINVAL;
+    int result = asb_gate_resolve(call, 0, ASB_RESOLVE_ENTRY, &node);
+    if (result == 0)
+        result = check_removal(&node, flags);
+    if (result == 0)
+        result = asb_entry_check_movable(call, &node);
+    if (result == 0)
+        result = asb_gate_change(call, &node, flags ? "rmdir" : "delete",
+                                 asb_node_is(&node, S_IFLNK) ? ASB_FACT_LINK
+                                                             : asb_git_config_fact(broker, &node));
+    if (result == 0)
+        result = asb_outcome(unlinkat(node.folder, node.name, flags));
+    if (result == 0) {
+        asb_gate_disown(broker, &node);
+        asb_usage_remove_entry(&broker->usage, node.path, &node.status);
+    }
+    return result;
+}

@@ -1,0 +1,19 @@
+/* Rules shared by every call that makes, moves or removes an entry of a folder. */
+#pragma once
+
+#include "broker/resolve.h"
+
+/* Resolves the operands at `first` to a name that must be free. */
+ASB_MUST_CHECK int asb_entry_resolve_new(struct asb_call *call, int first, struct asb_node *node);
+
+/* Takes the outcome of making `node`, keeps the books, and returns it. */
+int asb_entry_made(struct asb_broker *broker, const struct asb_node *node, int outcome);
+
+/*
+ * Whether `node` is something that the sandbox may open for writing, but never change in any other
+ * way: a device or a file of /proc. Root owns those, and needs no capability to ruin them.
+ */
+bool asb_entry_is_kernels(const struct asb_node *node);
+
+/* Refuses to move or remove `node` if it is the kernel's, or one of the run's top folders. */
+ASB_MUST_CHECK int asb_entry_check_movable(struct asb_call *call, const struct asb_node *node);

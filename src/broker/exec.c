@@ -1,0 +1,298 @@
+/*
+ * exec cannot be performed for the caller, and another thread can change its arguments after any
+ * check. So it is checked twice: before, to give a clean error, and again under ptrace once the new
+ * image is loaded, when no other thread is left and it has not run an instruction.
+ */
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "broker/gate.h"
+#include "broker/handlers.h"
+#include "decide/rules.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+enum {
+    /* The kernel's own limits. */
+    MAX_WORD_BYTES = 128 << 10,
+    MAX_ARGV_BYTES = 6 << 20,
+    /* An interpreter may itself be a script, four deep, each with one argument. */
+    MAX_INTERPRETER_WORDS = 10,
+};
+
+/* An argument list, whose words point into its text. */
+struct argv {
+    struct asb_buffer text; /* each word ends with NUL */
+    const char **words;
+    size_t count;
+};
+
+static void release_argv(struct argv *argv)
+{
+    asb_buffer_release(&argv->text);
+    free(argv->words);
+}
+
+/* Like the kernel, this gives an empty list one empty word. */
+static int split(struct argv *argv)
+{
+    if (argv->text.length == 0)
+        asb_buffer_add_byte(&argv->text, '\0');
+    if (asb_buffer_status(&argv->text) < 0)
+        return -E2BIG;
+    for (size_t at = 0; at < argv->text.length; at += strlen(argv->text.data + at) + 1) {
+        if (asb_array_grow(&argv->words, argv->count + 1, sizeof *argv->words) < 0)
+            return -ENOMEM;
+        argv->words[argv->count++] = argv->text.data + at;
+    }
+    return argv->words ? 0 : -ENOMEM;
+}
+
+static int read_argv(pid_t thread, uint64_t address, struct argv *argv)
+{
+    ASB_AUTO_FREE char *word = malloc(MAX_WORD_BYTES);
+    uint64_t pointer = address;
+
+    if (!word)
+        return -ENOMEM;
+    for (; pointer != 0 && asb_buffer_status(&argv->text) == 0; address += sizeof pointer) {
+        if (asb_memory_read(thread, address, &pointer, sizeof pointer) < 0)
+            return -EFAULT;
+        int length = pointer ? asb_memory_text(thread, pointer, word, MAX_WORD_BYTES) : 0;
+        if (length < 0)
+            return length == -ENAMETOOLONG ? -E2BIG : length;
+        if (pointer)
+            asb_buffer_add(&argv->text, word, (size_t)length + 1);
+    }
+    return split(argv);
+}
+
+static bool has_command_rules(const struct asb_policy *policy)
+{
+    return asb_commands_count(policy->denied_commands) > 0 ||
+           (policy->command_scope == ASB_SCOPE_ALL &&
+            !asb_commands_match_all(policy->allowed_commands));
+}
+
+static struct asb_decision decide_name(const struct asb_call *call, const char *name,
+                                       const char *const *arguments, unsigned facts)
+{
+    struct asb_action action = {ASB_ACTION_PROCESS_EXEC, name, arguments, facts};
+
+    return asb_decide(&call->broker->setup.context, &action);
+}
+
+/* The deny list sees every name of a program. Returns whether one is denied. */
+static bool any_denied(const struct asb_call *call, const char *const *names,
+                       const char *const *arguments, struct asb_decision *decision)
+{
+    for (; *names; names++) {
+        *decision = decide_name(call, *names, arguments, ASB_FACT_ALIAS);
+        if (decision->verdict == ASB_VERDICT_DENY)
+            return true;
+    }
+    return false;
+}
+
+/* The words from the program that `ld.so [OPTION]... PROGRAM` would load, or NULL. */
+static const char *const *loaded_by(const char *program, const char *const *arguments)
+{
+    static const char *const loaders[] = {"ld.so*", "ld-*.so*", "ld64.so*", NULL};
+    static const char *const with_value[] = {
+        "--library-path",  "--preload",        "--audit", "--argv0",
+        "--inhibit-rpath", "--glibc-hwcaps-*", NULL};
+
+    if (!asb_text_among(asb_path_name(program), loaders))
+        return NULL;
+    while (*arguments && asb_text_starts(*arguments, "--"))
+        arguments += asb_text_among(*arguments, with_value) && arguments[1] ? 2 : 1;
+    return *arguments ? arguments : NULL;
+}
+
+/* The path without links behind `name`, kept in `node`, or `name` itself if there is none. */
+static const char *real_name(struct asb_call *call, const char *name, struct asb_node *node)
+{
+    bool found = asb_resolve(call, AT_FDCWD, name, ASB_RESOLVE_FOLLOW, node) == 0 && node->exists;
+
+    return found ? node->path : name;
+}
+
+/* Decides on a program that was asked for as `invoked`, is really `real`, and gets `words`. */
+static struct asb_decision decide_program(struct asb_call *call, const char *invoked,
+                                          const char *real, const char *const *words)
+{
+    struct asb_decision decision;
+    const char *const *loaded = loaded_by(real, words + 1);
+
+    if (any_denied(call, (const char *[]){invoked, real, words[0], NULL}, words + 1, &decision))
+        return decision;
+    if (loaded) {
+        ASB_NODE(node);
+        const char *names[] = {loaded[0], real_name(call, loaded[0], &node), NULL};
+
+        if (any_denied(call, names, loaded + 1, &decision))
+            return decision;
+    }
+    decision = decide_name(call, invoked, words + 1, 0);
+    if (decision.verdict == ASB_VERDICT_ALLOW)
+        return decision;
+    return decide_name(call, real, words + 1, 0);
+}
+
+static int record(struct asb_call *call, const char *program, const struct argv *argv,
+                  struct asb_decision decision, const char *detail)
+{
+    return asb_gate_record(call, &(struct asb_event){.type = ASB_EVENT_PROCESS_EXEC,
+                                                     .target = program,
+                                                     .decision = decision,
+                                                     .argv = argv->words,
+                                                     .detail = detail});
+}
+
+/* The kernel reads a program in order to run it. */
+static int check_readable(struct asb_call *call, const struct asb_node *program)
+{
+    struct asb_decision decision = asb_gate_judge(call->broker, ASB_ACTION_FILE_READ, program, 0);
+
+    return decision.verdict == ASB_VERDICT_ALLOW ? 0
+                                                 : asb_gate_read(call, program->path, &decision);
+}
+
+static int resolve_program(struct asb_call *call, char invoked[PATH_MAX], struct asb_node *program)
+{
+    int flags = asb_call_int(call, 3);
+    int result = asb_memory_text(call->thread, call->operands[1], invoked, PATH_MAX);
+
+    if (result >= 0)
+        result = asb_resolve(call, asb_call_int(call, 0), invoked,
+                             (flags & AT_SYMLINK_NOFOLLOW ? 0 : ASB_RESOLVE_FOLLOW) |
+                                 (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
+                             program);
+    if (result == -ENOENT || (result == 0 && !program->exists))
+        return asb_gate_missing(call, ASB_ACTION_FILE_READ, program);
+    if (result < 0)
+        return result;
+    if (!asb_node_is(program, S_IFREG) || !(program->status.st_mode & 0111))
+        return asb_node_is(program, S_IFLNK) ? -ELOOP : -EACCES;
+    return check_readable(call, program);
+}
+
+/* A process has one tracer, so under a debugger there is no second check. */
+static int continue_untraced(struct asb_call *call, const char *program, const struct argv *argv,
+                             struct asb_decision decision)
+{
+    const struct asb_policy *policy = call->broker->setup.context.policy;
+
+    if (has_command_rules(policy) && policy->mode != ASB_MODE_AUDIT)
+        decision = (struct asb_decision){
+            .verdict = ASB_VERDICT_DENY, .finding = ASB_FINDING_COMMAND, .rule = ASB_RULE_TRACED};
+    int result = record(call, program, argv, decision, "as asked for under a debugger");
+    return result < 0 ? result : ASB_CALL_CONTINUE;
+}
+
+static bool seize(const struct asb_call *call)
+{
+    /* Should the exec fail, the interrupt makes the thread stop all the same, to be let go. */
+    return ptrace(PTRACE_SEIZE, call->thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) == 0 &&
+           ptrace(PTRACE_INTERRUPT, call->thread, 0, 0) == 0;
+}
+
+int asb_serve_exec(struct asb_call *call)
+{
+    ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
+    char invoked[PATH_MAX];
+    ASB_NODE(program);
+    int result = resolve_program(call, invoked, &program);
+
+    if (result == 0)
+        result = read_argv(call->thread, call->operands[2], &argv);
+    if (result < 0)
+        return result;
+    struct asb_decision decision = decide_program(call, invoked, program.path, argv.words);
+    if (!asb_decision_permits(&decision))
+        return record(call, program.path, &argv, decision, NULL);
+    return seize(call) ? ASB_CALL_CONTINUE : continue_untraced(call, program.path, &argv, decision);
+}
+
+/* The path that was given to execve(2), as the kernel copied it onto the new stack. */
+static int read_invoked(pid_t pid, char invoked[PATH_MAX])
+{
+    Elf64_auxv_t vector[64];
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/%d/auxv", pid);
+    ASB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, vector, sizeof vector);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *vector; i++)
+        if (vector[i].a_type == AT_EXECFN)
+            return asb_memory_text(pid, vector[i].a_un.a_val, invoked, PATH_MAX) < 0 ? -EFAULT : 0;
+    return -ENOEXEC;
+}
+
+static int read_image(struct asb_call *call, char invoked[PATH_MAX], struct asb_node *image,
+                      struct argv *argv)
+{
+    char path[32];
+    int result = read_invoked(call->thread, invoked);
+
+    snprintf(path, sizeof path, "/proc/%d/exe", call->thread);
+    if (result == 0)
+        result = asb_resolve_object(call, path, image);
+    snprintf(path, sizeof path, "/proc/%d/cmdline", call->thread);
+    if (result == 0)
+        result = asb_read_file(AT_FDCWD, path, &argv->text);
+    return result < 0 ? result : split(argv);
+}
+
+/* For a script, the kernel puts the interpreter's words before the path that was invoked. */
+static const char *const *script_words(const struct argv *argv, const char *invoked)
+{
+    for (size_t i = 1; i < argv->count && i <= MAX_INTERPRETER_WORDS; i++)
+        if (strcmp(argv->words[i], invoked) == 0)
+            return argv->words + i;
+    return NULL;
+}
+
+static int check_image(struct asb_call *call)
+{
+    ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
+    char invoked[PATH_MAX];
+    ASB_NODE(image);
+    ASB_NODE(script);
+    int result = read_image(call, invoked, &image, &argv);
+
+    if (result < 0)
+        return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, "a program that cannot be inspected", 0);
+    result = check_readable(call, &image);
+    if (result < 0)
+        return result;
+
+    const char *const *words = script_words(&argv, invoked);
+    const char *real = words ? real_name(call, invoked, &script) : image.path;
+    if (!words || strcmp(real, image.path) == 0)
+        return record(call, image.path, &argv,
+                      decide_program(call, invoked, image.path, argv.words), NULL);
+
+    struct asb_decision decision = decide_program(call, argv.words[0], image.path, argv.words);
+    /* The allow list binds the script, which is what was asked for, and not its interpreter. */
+    if (decision.verdict == ASB_VERDICT_ALLOW || !asb_decided_by(&decision, "denied_commands"))
+        decision = decide_program(call, invoked, real, words);
+    return record(call, real, &argv, decision, NULL);
+}
+
+void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status)
+{
+    struct asb_call call = {.broker = broker, .thread = pid, .name = "execve"};
+    int event = status >> 8;
+
+    if (event == PTRACE_EVENT_EXEC && check_image(&call) < 0)
+        kill(pid, SIGKILL);
+    else
+        ptrace(PTRACE_DETACH, pid, 0, event == 0 ? status : 0);
+}

@@ -1,0 +1,58 @@
+/* The way of every action through the broker: decide, record, save the original, and only then act.
+ */
+#pragma once
+
+#include "broker/resolve.h"
+
+/* Whether `rule` made this decision. */
+bool asb_decided_by(const struct asb_decision *decision, const char *rule);
+
+/* Whether it allows something private to the run, which no record or original is kept of. */
+bool asb_decision_is_private(const struct asb_decision *decision);
+
+/* Decides on reading or changing `node`, with `facts` added to its own. It has no effect. */
+struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
+                                   const struct asb_node *node, unsigned facts);
+
+/*
+ * Records an event of the caller's. Returns 0 if it may go ahead, -EACCES if it is refused, and
+ * -EIO if it could not be recorded, which stops the run.
+ */
+ASB_MUST_CHECK int asb_gate_record(struct asb_call *call, struct asb_event *event);
+
+/* Decides and records an action that is not on a file. Returns as asb_gate_record(). */
+ASB_MUST_CHECK int asb_gate_act(struct asb_call *call, enum asb_action_kind kind,
+                                const char *target, unsigned facts);
+
+/* Records a decision on reading `path`, unless it is a plain read of the system or of scratch. */
+ASB_MUST_CHECK int asb_gate_read(struct asb_call *call, const char *path,
+                                 const struct asb_decision *decision);
+
+/*
+ * Records a decision on changing `node`. If it may go ahead, this also saves the original and
+ * claims the name where that is needed. `source` may be NULL.
+ */
+ASB_MUST_CHECK int asb_gate_commit(struct asb_call *call, const struct asb_node *node,
+                                   const struct asb_decision *decision, const char *operation,
+                                   const char *source);
+
+/* Judges and commits a change in one step. */
+ASB_MUST_CHECK int asb_gate_change(struct asb_call *call, const struct asb_node *node,
+                                   const char *operation, unsigned facts);
+
+/* Saves the original of `path`, if it is in the workspace. */
+ASB_MUST_CHECK int asb_gate_save(struct asb_broker *broker, const char *path);
+
+/* Gives up any claim on the name of `node`, which has been removed or could not be made. */
+void asb_gate_disown(const struct asb_broker *broker, const struct asb_node *node);
+
+/*
+ * Returns the answer for a path that does not exist in the jail: -ENOENT, or a recorded refusal if
+ * the jail's namespace only hides it. That way a refusal reads the same on every host.
+ */
+ASB_MUST_CHECK int asb_gate_missing(struct asb_call *call, enum asb_action_kind kind,
+                                    const struct asb_node *node);
+
+/* Resolves the operands at `first` for a change, recording a refusal of what is hidden. */
+ASB_MUST_CHECK int asb_gate_resolve(struct asb_call *call, int first, unsigned flags,
+                                    struct asb_node *node);

@@ -1,0 +1,25 @@
+/* Git's configuration: read without its credentials, and changed only in harmless ways. */
+#pragma once
+
+#include "broker/resolve.h"
+
+/* Whether `path` is where a repository keeps its configuration. */
+bool asb_git_config_at(const struct asb_broker *broker, const char *path);
+
+/* Whether the sandbox reads `node` only as asb_git_config_serve() gives it. */
+bool asb_git_config_is_filtered(const struct asb_broker *broker, const struct asb_node *node);
+
+/* Appends the file without its credentials or, if it is not `permitted`, only the bare minimum. */
+ASB_MUST_CHECK int asb_git_config_serve(const struct asb_node *node, bool permitted,
+                                        struct asb_buffer *out);
+
+/* ASB_FACT_HARMLESS if `node` is the configuration of a repository that this run made, else 0. */
+unsigned asb_git_config_fact(const struct asb_broker *broker, const struct asb_node *node);
+
+/* Whether renaming `from` to `to` is how git saves a repository's configuration. */
+bool asb_git_config_is_saved_by(const struct asb_broker *broker, const struct asb_node *from,
+                                const struct asb_node *to);
+
+/* Performs such a rename as a merge into the real file. */
+ASB_MUST_CHECK int asb_git_config_save(struct asb_call *call, const struct asb_node *lock,
+                                       const struct asb_node *config);

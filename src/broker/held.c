@@ -1,0 +1,172 @@
+#include "broker/held.h"
+
+#include "base/cleanup.h"
+#include "base/thread.h"
+#include "broker/call.h"
+#include "broker/proc.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+
+/* The kernel's own ERESTARTSYS: the caller's signal decides between a restart and EINTR. */
+enum {
+    RESTART = 512
+};
+
+struct asb_held_call {
+    struct asb_call call;
+    pthread_t thread;
+    atomic_bool interrupted;
+    atomic_bool done;
+
+    int socket; /* -1 for an open */
+    int object;
+    int flags;
+    struct sockaddr_storage address;
+    socklen_t length;
+};
+
+static int attempt(const struct asb_held_call *held)
+{
+    if (held->socket >= 0)
+        return asb_outcome(
+            connect(held->socket, (const struct sockaddr *)&held->address, held->length));
+    return asb_outcome(open(asb_fd_path(held->object).text, held->flags | O_CLOEXEC));
+}
+
+static void *perform(void *context)
+{
+    struct asb_held_call *held = context;
+    int result;
+
+    do
+        result = attempt(held);
+    while (result == -EINTR && !held->interrupted);
+    asb_thread_shield();
+
+    if (result >= 0 && held->socket < 0) {
+        ASB_AUTO_CLOSE int fd = result;
+
+        result = asb_call_inject(&held->call, fd, held->flags & O_CLOEXEC);
+    }
+    /* Our copies go first, or the peer would not see the caller close its end. */
+    asb_close(&held->socket);
+    asb_close(&held->object);
+    asb_call_answer(&held->call, result == -EINTR ? -RESTART : result);
+    held->done = true;
+    return NULL;
+}
+
+static void collect(struct asb_held *all)
+{
+    for (size_t i = all->count; i-- > 0;) {
+        if (all->calls[i]->done) {
+            pthread_join(all->calls[i]->thread, NULL);
+            free(all->calls[i]);
+            all->calls[i] = all->calls[--all->count];
+        }
+    }
+}
+
+static bool copy_descriptor(int from, int *to)
+{
+    *to = from < 0 ? -1 : fcntl(from, F_DUPFD_CLOEXEC, 0);
+    return from < 0 || *to >= 0;
+}
+
+static int hold(const struct asb_held_call *plan)
+{
+    struct asb_held *all = &plan->call.broker->held;
+
+    collect(all);
+    if (all->count == ASB_MAX_HELD)
+        return -EAGAIN;
+    struct asb_held_call *held = malloc(sizeof *held);
+    if (!held)
+        return -ENOMEM;
+    memcpy(held, plan, sizeof *held);
+    held->object = -1;
+
+    int result = -ENFILE;
+    if (copy_descriptor(plan->socket, &held->socket) &&
+        copy_descriptor(plan->object, &held->object)) {
+        if (held->socket >= 0 && held->object >= 0) {
+            struct sockaddr_un *address = (struct sockaddr_un *)&held->address;
+
+            address->sun_family = AF_UNIX;
+            snprintf(address->sun_path, sizeof address->sun_path, "%s",
+                     asb_fd_path(held->object).text);
+            held->length = sizeof *address;
+        }
+        result = asb_thread_start(&held->thread, perform, held);
+    }
+    if (result < 0) {
+        asb_close(&held->socket);
+        asb_close(&held->object);
+        free(held);
+        return result;
+    }
+    all->calls[all->count++] = held;
+    return ASB_CALL_ANSWERED;
+}
+
+int asb_hold_open(struct asb_call *call, int object, int flags)
+{
+    return hold(
+        &(struct asb_held_call){.call = *call, .socket = -1, .object = object, .flags = flags});
+}
+
+int asb_hold_connect(struct asb_call *call, int socket, const void *address, socklen_t length,
+                     int object)
+{
+    struct asb_held_call plan = {
+        .call = *call, .socket = socket, .object = object, .length = length};
+
+    if (address)
+        memcpy(&plan.address, address, length);
+    return hold(&plan);
+}
+
+/*
+ * Once we have received a call, only SIGKILL ends the caller's wait. Any other signal meant for
+ * this very thread stays pending and puts it in an uninterruptible sleep.
+ */
+static bool has_signal(pid_t thread)
+{
+    struct asb_proc_text status;
+
+    if (asb_proc_read(thread, "status", &status) < 0)
+        return true;
+    uint64_t pending =
+        asb_proc_field(&status, "SigPnd", 16) | asb_proc_field(&status, "ShdPnd", 16);
+    return (pending & ~asb_proc_field(&status, "SigBlk", 16)) && strstr(status.data, "\nState:\tD");
+}
+
+static void interrupt(struct asb_held_call *held)
+{
+    held->interrupted = true;
+    asb_thread_interrupt(held->thread);
+}
+
+void asb_held_tend(struct asb_held *all)
+{
+    collect(all);
+    for (size_t i = 0; i < all->count; i++) {
+        struct asb_held_call *held = all->calls[i];
+
+        if (!asb_call_is_waiting(&held->call) || has_signal(held->call.thread))
+            interrupt(held);
+    }
+}
+
+void asb_held_release(struct asb_held *all)
+{
+    for (collect(all); all->count > 0; collect(all)) {
+        for (size_t i = 0; i < all->count; i++)
+            interrupt(all->calls[i]);
+        usleep(100);
+    }
+}

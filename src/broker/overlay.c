@@ -1,0 +1,91 @@
+#include "broker/overlay.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "decide/rules.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#define STAGING ".agent-sandbox-unfolding"
+
+struct unfolding {
+    const char *target;
+    int into;
+};
+
+static bool is_in_cache(const struct asb_broker *broker, const char *path)
+{
+    const char *rest = asb_path_below(path, broker->setup.context.layout->scratch);
+
+    rest = rest ? asb_path_below(rest, "home") : NULL;
+    for (const char *const *cache = broker->setup.caches; rest && *cache; cache++)
+        if (asb_path_below(rest, *cache))
+            return true;
+    return false;
+}
+
+/* The sandbox can plant links here too, so the target must be something that it may read. */
+static bool is_toolchain(const struct asb_broker *broker, const char *target, bool folder)
+{
+    char normal[PATH_MAX];
+    struct asb_action action = {ASB_ACTION_FILE_READ, normal, NULL, folder ? ASB_FACT_FOLDER : 0};
+
+    if (target[0] != '/' || asb_path_join(normal, target, "") < 0)
+        return false;
+    asb_path_normalise(normal);
+    struct asb_decision decision = asb_decide(&broker->setup.context, &action);
+    return strcmp(decision.rule, ASB_RULE_TOOLCHAIN) == 0;
+}
+
+static int link_entry(void *context, int folder, const struct dirent *entry)
+{
+    const struct unfolding *unfolding = context;
+    char target[PATH_MAX];
+    int result = asb_path_join(target, unfolding->target, entry->d_name);
+
+    (void)folder;
+    return result < 0 ? result : asb_outcome(symlinkat(target, unfolding->into, entry->d_name));
+}
+
+static int stage_folder(int folder, int real, const char *target)
+{
+    if (mkdirat(folder, STAGING, 0755) < 0)
+        return -errno;
+    ASB_AUTO_CLOSE int into = asb_open_no_links(folder, STAGING, O_PATH | O_DIRECTORY, 0);
+    return into < 0 ? into
+                    : asb_each_entry(real, ".", link_entry, &(struct unfolding){target, into});
+}
+
+static int stage_file(int folder, int real, mode_t mode)
+{
+    ASB_AUTO_CLOSE int copy =
+        asb_open_no_links(folder, STAGING, O_WRONLY | O_CREAT | O_EXCL, mode & 0777);
+
+    return copy < 0 ? copy : asb_copy_contents(real, copy);
+}
+
+bool asb_overlay_unfold(const struct asb_broker *broker, const char *path, const char *target)
+{
+    char above[PATH_MAX];
+    struct stat status;
+
+    if (!is_in_cache(broker, path) || lstat(target, &status) < 0 ||
+        !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
+        !is_toolchain(broker, target, S_ISDIR(status.st_mode)) ||
+        asb_path_join(above, path, "") < 0)
+        return false;
+    asb_path_cut(above);
+    ASB_AUTO_CLOSE int folder = asb_open_no_links(AT_FDCWD, above, O_PATH | O_DIRECTORY, 0);
+    ASB_AUTO_CLOSE int real = asb_open_no_links(AT_FDCWD, target, O_RDONLY | O_NONBLOCK, 0);
+    if (folder < 0 || real < 0)
+        return false;
+
+    int result = S_ISDIR(status.st_mode) ? stage_folder(folder, real, target)
+                                         : stage_file(folder, real, status.st_mode);
+    if (result == 0)
+        result = renameat2(folder, STAGING, folder, asb_path_name(path), RENAME_EXCHANGE);
+    return asb_remove_tree(folder, STAGING) == 0 && result == 0;
+}

@@ -1,0 +1,29 @@
+/* The processes that the broker has met, so that each is introduced to the ledger once. */
+#pragma once
+
+#include "base/attributes.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define ASB_PROCESS_SLOTS 128
+
+struct asb_process {
+    pid_t pid;  /* 0 in an empty slot */
+    int handle; /* a pidfd, which tells this process from a later one with its pid */
+    bool introduced;
+};
+
+/* A cache: a process whose slot is taken is simply met again. A zeroed one is empty. */
+struct asb_processes {
+    struct asb_process slots[ASB_PROCESS_SLOTS];
+    pid_t last_pid; /* the process of the thread last asked about */
+};
+
+/* The pid of the process that `thread` belongs to, or a negative errno. */
+ASB_MUST_CHECK pid_t asb_process_of(struct asb_processes *processes, pid_t thread);
+
+/* NULL if it has gone. The result lasts until the next call. */
+struct asb_process *asb_process_meet(struct asb_processes *processes, pid_t pid);
+
+void asb_processes_release(struct asb_processes *processes);

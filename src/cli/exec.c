@@ -1,0 +1,135 @@
+#include "cli/verbs.h"
+
+#include "base/file.h"
+#include "report/summary.h"
+#include "run/run.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum {
+    POLICY,
+    PROFILE,
+    ROOT,
+    RECEIPT,
+    SARIF,
+    OCSF,
+    SUMMARY,
+    MODE,
+    FAIL_ON
+};
+
+static const struct asb_option options[] = {
+    [POLICY] = {"policy", "FILE", "the policy; else the default, narrowed by agent-policy.yaml"},
+    [PROFILE] = {"profile", "NAME", "a built-in profile to add"},
+    [ROOT] = {"root", "FOLDER", "the workspace; else the git work tree or the current folder"},
+    [RECEIPT] = {"receipt", "FILE", "write the signed receipt here too"},
+    [SARIF] = {"sarif", "FILE", "write the findings as SARIF 2.1.0"},
+    [OCSF] = {"ocsf", "FILE", "write every event as OCSF 1.8, one a line"},
+    [SUMMARY] = {"summary", NULL, "add a Markdown summary to $GITHUB_STEP_SUMMARY, else stderr"},
+    [MODE] = {"mode", "MODE", "enforce or audit, in place of the policy's"},
+    [FAIL_ON] = {"fail-on", "LEVEL", "none, critical, high, medium or any: exit 123 from there up"},
+    {0},
+};
+
+/*
+ * A GitHub runner obeys commands that appear in a step's output. It stops between two marks that
+ * hold a token, which the sandbox must never learn.
+ */
+struct fence {
+    char token[40];
+};
+
+static bool raise_fence(struct fence *fence)
+{
+    const char *on_runner = getenv("GITHUB_ACTIONS");
+    uint64_t random[2];
+
+    *fence = (struct fence){""};
+    if (!on_runner || strcmp(on_runner, "true") != 0)
+        return true;
+    if (getrandom(random, sizeof random, 0) < 0)
+        return false;
+    snprintf(fence->token, sizeof fence->token, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    return fprintf(stderr, "::stop-commands::%s\n", fence->token) > 0;
+}
+
+static void lower_fence(const struct fence *fence)
+{
+    if (fence->token[0] != '\0')
+        fprintf(stderr, "\n::%s::\n", fence->token);
+}
+
+static void print_closing_lines(const struct asb_run *run, const char *receipt)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    struct asb_summary summary = {&run->receipt.run, &run->changes, &run->digest, receipt,
+                                  "agent-sandbox: "};
+
+    asb_summary_render(&summary, &text);
+    fputs(asb_buffer_text(&text), stderr);
+}
+
+static int run_once(const struct asb_run_request *request, char *const *argv)
+{
+    ASB_AUTO(asb_run_free) struct asb_run *run = NULL;
+    struct asb_error error;
+
+    if (asb_run_open(request, &run, &error) < 0)
+        return asb_cli_fail(&error, ASB_EXIT_CANNOT_START);
+    for (size_t i = 0; i < run->policy->notices.count; i++)
+        asb_cli_say("%s", run->policy->notices.items[i]);
+
+    int exit_code = asb_run_command(run, argv, &error);
+    if (error.message[0] != '\0')
+        asb_cli_fail(&error, exit_code);
+    if (!run->begun)
+        return exit_code;
+    int result = asb_run_close(run, &exit_code, &error);
+    print_closing_lines(run, result == 0 ? request->outputs[ASB_OUTPUT_RECEIPT] : NULL);
+    return result < 0 ? asb_cli_fail(&error, exit_code) : exit_code;
+}
+
+static int run(const struct asb_arguments *arguments)
+{
+    const char *const *given = arguments->options;
+    const char *step_summary = getenv("GITHUB_STEP_SUMMARY");
+    struct asb_run_request request = {
+        .root = given[ROOT],
+        .policy = {given[POLICY], given[PROFILE], given[MODE], given[FAIL_ON]},
+        .outputs =
+            {
+                [ASB_OUTPUT_RECEIPT] = given[RECEIPT],
+                [ASB_OUTPUT_SARIF] = given[SARIF],
+                [ASB_OUTPUT_OCSF] = given[OCSF],
+                [ASB_OUTPUT_SUMMARY] =
+                    given[SUMMARY] && step_summary ? step_summary : given[SUMMARY],
+            },
+    };
+    struct fence fence;
+
+    if (arguments->operands[0][0] == '\0') {
+        asb_cli_say("the command is empty");
+        return ASB_EXIT_CANNOT_START;
+    }
+    if (!raise_fence(&fence))
+        return ASB_EXIT_CANNOT_START;
+    int exit_code = run_once(&request, arguments->operands);
+    lower_fence(&fence);
+    return exit_code;
+}
+
+const struct asb_verb asb_verb_exec = {
+    .name = "exec",
+    .operands = "-- COMMAND...",
+    .summary = "run a command in the sandbox, and record what it does",
+    .options = options,
+    .least = 1,
+    .most = -1,
+    .wraps_command = true,
+    .run = run,
+};

@@ -1,0 +1,15 @@
+/* The seccomp filter. Its programs are made at build time, by filter/generate.c. */
+#pragma once
+
+#include "base/error.h"
+
+/* The less the kernel contains by itself, the more the broker must see. */
+enum asb_containment {
+    ASB_CONTAINED_NOTHING,
+    ASB_CONTAINED_SIGNALS, /* by Landlock */
+    ASB_CONTAINED_ALL,     /* by namespaces */
+    ASB_CONTAINMENT_COUNT,
+};
+
+/* Puts this process under the filter, and returns the descriptor on which trapped calls arrive. */
+ASB_MUST_CHECK int asb_filter_install(enum asb_containment containment, struct asb_error *error);

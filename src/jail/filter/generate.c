@@ -1,0 +1,259 @@
+/*
+ * Writes the seccomp programs as C, so that starting a jail costs no compiling. They list what goes
+ * straight to the kernel. Every other call is trapped, and src/broker/table.c says what happens.
+ */
+#include "jail/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/filter.h>
+#include <linux/fs.h>
+#include <linux/ioprio.h>
+#include <linux/seccomp.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#if __SIZEOF_POINTER__ != 8
+#error "the broker knows only the system calls of 64-bit Linux"
+#endif
+
+/* None of these takes a path to change or read through, an address, or another's process. */
+static const char harmless[] =
+    /* descriptors */
+    "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close "
+    "close_range dup dup2 dup3 pipe pipe2 sendfile splice tee vmsplice copy_file_range flock fsync "
+    "fdatasync sync syncfs sync_file_range ftruncate fallocate fadvise64 readahead getdents "
+    "getdents64 io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
+    /* looking at names, which are no secret */
+    "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink "
+    "readlinkat getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr getcwd chdir fchdir "
+    "umask inotify_init inotify_init1 inotify_add_watch inotify_rm_watch "
+    /* waiting */
+    "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
+    "epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime "
+    "timerfd_gettime futex futex_waitv nanosleep clock_nanosleep pause sched_yield restart_syscall "
+    /* memory */
+    "brk mmap munmap mremap mprotect msync madvise mincore mlock mlock2 munlock mlockall "
+    "munlockall membarrier mbind get_mempolicy set_mempolicy pkey_alloc pkey_free pkey_mprotect "
+    "shmdt "
+    /* itself and its children */
+    "fork vfork exit exit_group wait4 waitid getpid getppid gettid getpgid getpgrp getsid "
+    "set_tid_address set_robust_list rseq arch_prctl modify_ldt personality getrlimit setrlimit "
+    "getrusage times getpriority ioprio_get sched_getaffinity sched_getattr sched_getparam "
+    "sched_getscheduler sched_get_priority_max sched_get_priority_min sched_rr_get_interval getcpu "
+    "pidfd_open landlock_create_ruleset landlock_add_rule landlock_restrict_self "
+    /* its identity, which it has no capability to change */
+    "getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setreuid setregid "
+    "setresuid setresgid setfsuid setfsgid setgroups capget capset "
+    /* its own signals and clocks */
+    "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait "
+    "sigaltstack alarm getitimer setitimer timer_create timer_settime timer_gettime "
+    "timer_getoverrun timer_delete clock_gettime clock_getres gettimeofday time uname sysinfo "
+    "getrandom "
+    /* sockets that the broker has made, bound and connected */
+    "accept accept4 recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt "
+    "setsockopt "
+    /* debugging, which Landlock keeps within the sandbox */
+    "ptrace process_vm_readv process_vm_writev get_robust_list kcmp pidfd_getfd move_pages";
+
+/* Newer than our libseccomp may be. From 424 on, every architecture has the same numbers. */
+static const int harmless_numbers[] = {
+    451 /* cachestat */,  453 /* map_shadow_stack */, 454 /* futex_wake */,
+    455 /* futex_wait */, 456 /* futex_requeue */,    462 /* mseal */,
+};
+
+static const char signals[] =
+    "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal";
+
+static const char namespaced[] =
+    "setsid setpgid shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl";
+
+/* Their flags are in memory, or they do I/O unseen. Callers fall back on older calls. */
+static const char absent[] = "clone3 openat2 io_uring_setup io_uring_enter io_uring_register";
+
+/* Allowed if the argument, under the mask, has the value. */
+struct condition {
+    const char *call;
+    unsigned argument;
+    uint64_t mask;
+    uint64_t value;
+};
+
+#define INT 0xffffffffU
+#define NAMESPACES                                                                                 \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
+     CLONE_NEWNET)
+
+static const struct condition conditions[] = {
+    /* Such a descriptor cannot be injected, and is of no use but through trapped calls. */
+    {"open", 1, O_PATH, O_PATH},
+    {"openat", 2, O_PATH, O_PATH},
+    {"clone", 0, NAMESPACES, 0},
+    {"unshare", 0, ~(uint64_t)(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM), 0},
+    {"seccomp", 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0},
+    {"sendmsg", 2, MSG_FASTOPEN, 0},
+    {"sendmmsg", 3, MSG_FASTOPEN, 0},
+    {"sendto", 4, UINT64_MAX, 0},
+    {"prlimit64", 0, INT, 0},
+    {"sched_setaffinity", 0, INT, 0},
+    {"sched_setattr", 0, INT, 0},
+    {"sched_setparam", 0, INT, 0},
+    {"sched_setscheduler", 0, INT, 0},
+
+    /* All but F_SETOWN (8), F_SETOWN_EX (15) and F_SETLEASE (1024). */
+    {"fcntl", 1, INT & ~7U, 0},
+    {"fcntl", 1, INT, F_GETOWN},
+    {"fcntl", 1, INT & ~1U, F_SETSIG},
+    {"fcntl", 1, INT & ~15U, 16},
+    {"fcntl", 1, INT & ~31U, 32},
+    {"fcntl", 1, INT, F_GETLEASE},
+    {"fcntl", 1, INT & ~1U, 1026},
+    {"fcntl", 1, INT & ~3U, 1028},
+    {"fcntl", 1, INT & ~7U, 1032},
+
+    /* Terminals, but for TIOCSTI, TIOCLINUX, TIOCCONS, line disciplines and serial hardware. */
+    {"ioctl", 1, INT & ~15U, TCGETS & ~15U},
+    {"ioctl", 1, INT & ~1U, TIOCSPGRP},
+    {"ioctl", 1, INT, TIOCGWINSZ},
+    {"ioctl", 1, INT & ~1U, TIOCSWINSZ},
+    {"ioctl", 1, INT, FIONREAD},
+    {"ioctl", 1, INT & ~1U, TIOCPKT},
+    {"ioctl", 1, INT, TIOCNOTTY},
+    {"ioctl", 1, INT, TIOCGETD},
+    {"ioctl", 1, INT, TCSBRKP},
+    {"ioctl", 1, INT, TIOCGSID},
+    {"ioctl", 1, 0xfffe, 0x542a}, /* TCGETS2 and TCSETS2 */
+    {"ioctl", 1, 0xfffe, 0x542c}, /* TCSETSW2 and TCSETSF2 */
+    {"ioctl", 1, INT, TIOCGPTN},
+    {"ioctl", 1, INT, TIOCSPTLCK},
+    {"ioctl", 1, INT, TIOCGPTPEER},
+    {"ioctl", 1, INT & ~3U, FIONCLEX}, /* and FIOCLEX, FIOASYNC */
+    /* Network interfaces, which take a capability to change. */
+    {"ioctl", 1, INT, SIOCATMARK},
+    {"ioctl", 1, INT & ~15U, SIOCGIFNAME},
+    {"ioctl", 1, INT & ~31U, 0x8920},
+    {"ioctl", 1, INT & ~15U, 0x8940},
+    /* Files: these only read, or need the descriptor to be open for writing. */
+    {"ioctl", 1, INT, FICLONE},
+    {"ioctl", 1, INT, FICLONERANGE},
+    {"ioctl", 1, INT, FIGETBSZ},
+    {"ioctl", 1, INT, FS_IOC_FIEMAP},
+    {"ioctl", 1, INT, FS_IOC_GETFLAGS},
+    {"ioctl", 1, INT, FS_IOC_GETVERSION},
+    {"ioctl", 1, INT, FS_IOC_FSGETXATTR},
+};
+
+static void check(int result, const char *what)
+{
+    if (result < 0) {
+        fprintf(stderr, "%s: %s\n", what, strerror(-result));
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void add(scmp_filter_ctx filter, uint32_t action, const char *name, unsigned count,
+                const struct scmp_arg_cmp *comparisons)
+{
+    int number = seccomp_syscall_resolve_name(name);
+
+    check(number == __NR_SCMP_ERROR ? -ENOENT : 0, name);
+    /* A negative number is a call that this architecture lacks. */
+    if (number >= 0)
+        check(seccomp_rule_add_array(filter, action, number, count, comparisons), name);
+}
+
+static void add_each(scmp_filter_ctx filter, uint32_t action, const char *names)
+{
+    char name[32];
+
+    for (int length; sscanf(names, "%31s%n", name, &length) == 1; names += length)
+        add(filter, action, name, 0, NULL);
+}
+
+static void allow_if(scmp_filter_ctx filter, struct condition condition)
+{
+    add(filter, SCMP_ACT_ALLOW, condition.call, 1,
+        &SCMP_CMP(condition.argument, SCMP_CMP_MASKED_EQ, condition.mask, condition.value));
+}
+
+static void allow_pair(scmp_filter_ctx filter, const char *call, uint64_t first, uint64_t mask,
+                       uint64_t second)
+{
+    struct scmp_arg_cmp both[] = {SCMP_CMP(0, SCMP_CMP_MASKED_EQ, INT, first),
+                                  SCMP_CMP(1, SCMP_CMP_MASKED_EQ, mask, second)};
+
+    add(filter, SCMP_ACT_ALLOW, call, 2, both);
+}
+
+static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
+{
+    add_each(filter, SCMP_ACT_ALLOW, harmless);
+    add_each(filter, SCMP_ACT_ERRNO(ENOSYS), absent);
+    for (size_t i = 0; i < ASB_COUNT(harmless_numbers); i++)
+        check(seccomp_rule_add(filter, SCMP_ACT_ALLOW, harmless_numbers[i], 0), "a new call");
+    for (size_t i = 0; i < ASB_COUNT(conditions); i++)
+        allow_if(filter, conditions[i]);
+    allow_pair(filter, "socketpair", AF_UNIX, 0xf, SOCK_STREAM);
+    allow_pair(filter, "socketpair", AF_UNIX, 0xf, SOCK_SEQPACKET);
+    allow_pair(filter, "setpriority", PRIO_PROCESS, INT, 0);
+    allow_pair(filter, "ioprio_set", IOPRIO_WHO_PROCESS, INT, 0);
+
+    /* The broker could not read an undumpable process. It is told that it succeeded. */
+    add(filter, SCMP_ACT_ERRNO(0), "prctl", 1, &SCMP_CMP(0, SCMP_CMP_EQ, PR_SET_DUMPABLE, 0));
+    add(filter, SCMP_ACT_ALLOW, "prctl", 1, &SCMP_CMP(0, SCMP_CMP_NE, PR_SET_DUMPABLE, 0));
+
+    if (containment >= ASB_CONTAINED_SIGNALS) {
+        add_each(filter, SCMP_ACT_ALLOW, signals);
+        allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN});
+        allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN_EX});
+    }
+    if (containment == ASB_CONTAINED_ALL)
+        add_each(filter, SCMP_ACT_ALLOW, namespaced);
+}
+
+static void write_program(FILE *out, enum asb_containment containment)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_NOTIFY);
+    FILE *program = tmpfile();
+    struct sock_filter step;
+
+    check(filter && program ? 0 : -ENOMEM, "starting a filter");
+    check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "other ABIs");
+    check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
+    add_rules(filter, containment);
+    check(seccomp_export_bpf(filter, fileno(program)), "exporting");
+    seccomp_release(filter);
+
+    rewind(program);
+    fprintf(out, "static const struct sock_filter steps_%d[] = {\n", containment);
+    while (fread(&step, sizeof step, 1, program) == 1)
+        fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+    fprintf(out, "};\n");
+    fclose(program);
+}
+
+int main(int count, char **words)
+{
+    FILE *out = count == 2 ? fopen(words[1], "w") : NULL;
+
+    check(out ? 0 : -EINVAL, "usage: generate-filters OUTPUT");
+    /* The machine that builds need not be able to run the result. */
+    check(seccomp_api_set(6), "choosing the kernel's features");
+    for (int i = 0; i < ASB_CONTAINMENT_COUNT; i++)
+        write_program(out, (enum asb_containment)i);
+    fprintf(out, "static const struct sock_fprog programs[] = {\n");
+    for (int i = 0; i < ASB_CONTAINMENT_COUNT; i++)
+        fprintf(out, "    {ASB_COUNT(steps_%d), (struct sock_filter *)steps_%d},\n", i, i);
+    fprintf(out, "};\n");
+    check(fclose(out) == 0 ? 0 : -errno, words[1]);
+    return EXIT_SUCCESS;
+}

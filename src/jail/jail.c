@@ -1,0 +1,134 @@
+#include "jail/jail.h"
+
+#include "base/cleanup.h"
+#include "jail/namespaces.h"
+#include "jail/warden.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#ifndef P_PIDFD
+#define P_PIDFD 3
+#endif
+
+void asb_message_send(int channel, const struct asb_message *message)
+{
+    (void)TEMP_FAILURE_RETRY(send(channel, message, sizeof *message, MSG_NOSIGNAL));
+}
+
+int asb_message_receive(int channel, struct asb_message *message)
+{
+    ssize_t size = TEMP_FAILURE_RETRY(recv(channel, message, sizeof *message, 0));
+
+    /* A peer that closed with messages unread shows as a reset, ahead of what it had sent. */
+    if (size < 0 && errno == ECONNRESET)
+        size = recv(channel, message, sizeof *message, 0);
+    message->error.message[sizeof message->error.message - 1] = '\0';
+    return size == sizeof *message ? 0 : -EPIPE;
+}
+
+/*
+ * A PID namespace takes in only the children of the process that makes it, so this process forks
+ * the warden, tells the keeper its pid and leaves. fork(3), unlike a bare clone, keeps libc sound.
+ */
+static _Noreturn void enter_namespaces(struct asb_jail_plan *plan, int channel, int pid_pipe)
+{
+    struct asb_message message = {.kind = ASB_MESSAGE_NO_NAMESPACES};
+    pid_t warden = -1;
+
+    plan->broker.host_root = open("/", O_PATH | O_CLOEXEC);
+    if (asb_namespaces_enter(&message.error) == 0) {
+        warden = fork();
+        if (warden == 0)
+            asb_warden_run(plan, channel);
+        asb_fail_system(&message.error, errno, "cannot start a process in the namespaces");
+    }
+    if (warden < 0)
+        asb_message_send(channel, &message);
+    _exit(write(pid_pipe, &warden, sizeof warden) < 0);
+}
+
+/* Returns the warden's pid, 0 if it has said why there is none, or a negative errno. */
+static pid_t fork_warden(const struct asb_jail_plan *given, int channel)
+{
+    struct asb_jail_plan plan = *given;
+    int ends[2] = {-1, -1};
+    pid_t warden = -1;
+
+    if (plan.broker.namespaces && pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    ASB_AUTO_CLOSE int reader = ends[0];
+    ASB_AUTO_CLOSE int writer = ends[1];
+    pid_t child = fork();
+    if (child == 0 && plan.broker.namespaces)
+        enter_namespaces(&plan, channel, writer);
+    if (child == 0)
+        asb_warden_run(&plan, channel);
+    if (child < 0 || !plan.broker.namespaces)
+        return child < 0 ? -errno : child;
+
+    /* Once that process has gone, the warden is our own child, and its pid cannot be reused. */
+    asb_close(&writer);
+    waitpid(child, NULL, 0);
+    return read(reader, &warden, sizeof warden) == sizeof warden && warden > 0 ? warden : 0;
+}
+
+int asb_jail_spawn(const struct asb_jail_plan *plan, struct asb_jail *jail, struct asb_error *error)
+{
+    int ends[2];
+
+    *jail = (struct asb_jail){.channel = -1, .warden = -1, .namespaces = plan->broker.namespaces};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return asb_fail_system(error, errno, "cannot start the warden");
+    jail->channel = ends[0];
+    ASB_AUTO_CLOSE int theirs = ends[1];
+    pid_t warden = fork_warden(plan, theirs);
+    if (warden > 0)
+        jail->warden = (int)syscall(SYS_pidfd_open, warden, 0);
+    if (warden < 0 || (warden > 0 && jail->warden < 0))
+        return asb_fail_system(error, warden < 0 ? warden : errno, "cannot start the warden");
+    return 0;
+}
+
+int asb_jail_await(struct asb_jail_plan *plan, struct asb_jail *jail, struct asb_error *error)
+{
+    struct asb_message message = {0};
+    int result = asb_message_receive(jail->channel, &message);
+
+    /* Some hosts kill a process that tries, so silence counts as a no as well. */
+    if (jail->namespaces && (result < 0 || message.kind == ASB_MESSAGE_NO_NAMESPACES)) {
+        asb_jail_release(jail);
+        plan->broker.namespaces = false;
+        result = asb_jail_spawn(plan, jail, error);
+        if (result < 0)
+            return result;
+        result = asb_message_receive(jail->channel, &message);
+    }
+    if (result < 0)
+        return asb_fail(error, EPIPE, "the warden died while it was setting the sandbox up");
+    if (message.kind != ASB_MESSAGE_READY) {
+        *error = message.error;
+        return -EPERM;
+    }
+    jail->command = message.value;
+    return 0;
+}
+
+void asb_jail_kill(const struct asb_jail *jail)
+{
+    syscall(SYS_pidfd_send_signal, jail->warden, SIGKILL, NULL, 0);
+}
+
+void asb_jail_release(struct asb_jail *jail)
+{
+    siginfo_t ended;
+
+    if (jail->channel >= 0)
+        asb_message_send(jail->channel, &(struct asb_message){.kind = ASB_MESSAGE_STOP});
+    if (jail->warden >= 0)
+        (void)TEMP_FAILURE_RETRY(waitid((idtype_t)P_PIDFD, (id_t)jail->warden, &ended, WEXITED));
+    asb_close(&jail->channel);
+    asb_close(&jail->warden);
+}

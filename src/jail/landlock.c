@@ -1,0 +1,155 @@
+#include "jail/landlock.h"
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "decide/places.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* The kernel's header may be older than the kernel, so what came after version 1 is spelled out. */
+struct ruleset_attributes {
+    uint64_t files;
+    uint64_t network; /* from version 4 */
+    uint64_t scopes;  /* from version 6 */
+};
+
+enum {
+    OLDEST_VERSION = 2, /* before it, no file could move between folders */
+
+    ACCESS_VERSION_2 = (1 << 14) - 1,
+    ACCESS_TRUNCATE = 1 << 14, /* from version 3 */
+    NETWORK_TCP = 1 << 0 | 1 << 1,
+    SCOPE_ABSTRACT_SOCKETS = 1 << 0,
+    SCOPE_SIGNALS = 1 << 1,
+
+    RUN = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE,
+    USE = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE,
+    CHANGE = (ACCESS_VERSION_2 | ACCESS_TRUNCATE) &
+             ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK),
+};
+
+struct builder {
+    struct asb_rulesets *rulesets;
+    uint64_t handled;
+    int status; /* the first failure */
+};
+
+int asb_landlock_version(struct asb_error *error)
+{
+    const char *cap = getenv(ASB_LANDLOCK_VARIABLE);
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+    if (version < 0 && errno == EOPNOTSUPP)
+        return asb_fail(error, errno, "Landlock is switched off: add it to the kernel's lsm= list");
+    if (version < OLDEST_VERSION)
+        return asb_fail(error, ENOSYS,
+                        "Landlock is missing or too old: this needs Linux 6.1, and "
+                        "a container must allow the landlock system calls");
+    if (!cap)
+        return (int)version;
+
+    char *end;
+    long wanted = strtol(cap, &end, 10);
+    if (*end != '\0' || wanted < OLDEST_VERSION)
+        return asb_fail(error, EINVAL, ASB_LANDLOCK_VARIABLE " must be a number from %d up",
+                        OLDEST_VERSION);
+    return (int)(wanted < version ? wanted : version);
+}
+
+static void add_rule(struct builder *builder, int ruleset, int fd, uint64_t access)
+{
+    struct landlock_path_beneath_attr rule = {access & builder->handled, fd};
+
+    if (builder->status == 0 && rule.allowed_access != 0 &&
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        builder->status = -errno;
+}
+
+/* What is absent, or out of this user's reach anyway, needs no rule. */
+static void grant(struct builder *builder, const char *path, uint64_t access)
+{
+    ASB_AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return;
+    if (!S_ISDIR(status.st_mode))
+        access &= RUN | USE;
+    add_rule(builder, builder->rulesets->warden, fd, access);
+    if (access & LANDLOCK_ACCESS_FS_EXECUTE)
+        add_rule(builder, builder->rulesets->command, fd, RUN);
+}
+
+static void grant_system(struct builder *builder)
+{
+    static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                          "/dev/urandom", "/dev/ptmx", "/dev/pts",  "/proc"};
+
+    grant(builder, "/", LANDLOCK_ACCESS_FS_READ_DIR);
+    grant(builder, "/usr", RUN);
+    grant(builder, "/etc", RUN);
+    for (const struct asb_system_place *place = asb_system_places(); place->path; place++)
+        if (!asb_path_below(place->path, "/usr") && !asb_path_below(place->path, "/etc"))
+            grant(builder, place->path, RUN);
+    for (size_t i = 0; i < ASB_COUNT(devices); i++)
+        grant(builder, devices[i], USE);
+    for (const char *const *folder = asb_shared_folders(); *folder; folder++)
+        grant(builder, *folder, CHANGE);
+}
+
+static void grant_run(struct builder *builder, const struct asb_jail_plan *plan)
+{
+    struct stat input;
+
+    for (size_t i = 0; i < plan->exposures->count; i++)
+        grant(builder, plan->exposures->items[i].root,
+              plan->exposures->items[i].writable ? CHANGE : RUN);
+    add_rule(builder, builder->rulesets->warden, plan->broker.run_folder, CHANGE);
+    /* For /dev/stdin. A file in memory takes no rule, and needs none. */
+    if (fstat(plan->streams[0], &input) == 0 && S_ISREG(input.st_mode) && builder->status == 0) {
+        add_rule(builder, builder->rulesets->warden, plan->streams[0],
+                 LANDLOCK_ACCESS_FS_READ_FILE);
+        builder->status = 0;
+    }
+}
+
+static int create(struct builder *builder, uint64_t network, uint64_t scopes)
+{
+    struct ruleset_attributes attributes = {builder->handled, network, scopes};
+    int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+
+    if (fd < 0)
+        builder->status = -errno;
+    return fd;
+}
+
+int asb_landlock_build(const struct asb_jail_plan *plan, struct asb_rulesets *rulesets,
+                       struct asb_error *error)
+{
+    bool audit = plan->broker.context.policy->mode == ASB_MODE_AUDIT;
+    struct builder builder = {rulesets,
+                              ACCESS_VERSION_2 | (plan->landlock >= 3 ? ACCESS_TRUNCATE : 0), 0};
+    uint64_t scopes = SCOPE_SIGNALS | (audit ? 0 : SCOPE_ABSTRACT_SOCKETS);
+
+    if (plan->landlock < ASB_LANDLOCK_SCOPES)
+        scopes = 0;
+    rulesets->warden = create(&builder, 0, scopes);
+    rulesets->command = create(&builder, plan->landlock >= 4 ? NETWORK_TCP : 0, scopes);
+    grant_system(&builder);
+    grant_run(&builder, plan);
+    if (audit)
+        grant(&builder, "/", RUN);
+    if (builder.status < 0)
+        return asb_fail_system(error, builder.status, "cannot make the Landlock rules");
+    return 0;
+}
+
+int asb_landlock_enter(int ruleset, struct asb_error *error)
+{
+    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return asb_fail_system(error, errno, "cannot enter the Landlock rules");
+    return 0;
+}

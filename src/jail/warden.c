@@ -1,0 +1,300 @@
+#include "jail/warden.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "broker/claims.h"
+#include "broker/proc.h"
+#include "jail/command.h"
+#include "jail/confine.h"
+#include "jail/host.h"
+#include "jail/landlock.h"
+#include "jail/limits.h"
+#include "jail/namespaces.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+/* How often held calls and kept sockets are looked after, while there are any. */
+enum {
+    TICK_MS = 10
+};
+
+struct warden {
+    struct asb_jail_plan *plan;
+    int channel;
+    int children; /* a signalfd for SIGCHLD */
+    struct asb_view view;
+    struct asb_command command;
+    struct asb_broker *broker;
+    struct asb_meter meter;
+    int64_t next_tick;
+
+    bool over;
+    bool orphaned; /* the keeper has died */
+    struct asb_message outcome;
+};
+
+static int make_namespaces_usable(struct warden *warden, struct asb_error *error)
+{
+    struct asb_jail_plan *plan = warden->plan;
+    int result = asb_namespaces_furnish(error);
+
+    plan->broker.hidden = &warden->view.hidden;
+    plan->broker.borrowed = &warden->view.borrowed;
+    return result < 0 ? result : asb_namespaces_hide(plan, &warden->view, error);
+}
+
+static int become_init(struct warden *warden, struct asb_error *error)
+{
+    int terminal = warden->plan->broker.terminal;
+    sigset_t signals;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    warden->children = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (warden->children < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0 ||
+        (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) < 0) || chdir("/") < 0)
+        return asb_fail_system(error, errno, "cannot start a session");
+    prctl(PR_SET_NAME, "asb-warden");
+    return 0;
+}
+
+/* In any other order the warden could not read the command's memory, or the command could ours. */
+static int start_command(struct warden *warden, struct asb_error *error)
+{
+    struct asb_rulesets rulesets;
+    int result = asb_landlock_build(warden->plan, &rulesets, error);
+
+    if (result == 0)
+        result = asb_confine_privileges(error);
+    if (result == 0)
+        result = asb_landlock_enter(rulesets.warden, error);
+    if (result == 0)
+        result = asb_command_start(warden->plan, rulesets.command, &warden->command, error);
+    asb_close(&rulesets.warden);
+    asb_close(&rulesets.command);
+    return result;
+}
+
+static int start_broker(struct warden *warden, struct asb_error *error)
+{
+    struct asb_jail_plan *plan = warden->plan;
+    struct rlimit files;
+
+    /* The broker holds descriptors for the whole tree. The command has the user's limit by now. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    plan->broker.input = plan->streams[0];
+    if (asb_host_check_proc(error) < 0 || asb_host_check_access(warden->command.pid, error) < 0)
+        return -EPERM;
+    int result = asb_broker_new(&plan->broker, warden->command.listener, warden->command.pid,
+                                &warden->broker, error);
+    for (size_t i = 0; i < ASB_COUNT(plan->streams); i++)
+        asb_close(&plan->streams[i]);
+    return result;
+}
+
+static int set_up(struct warden *warden)
+{
+    struct asb_error *error = &warden->outcome.error;
+    int result = asb_confine_descriptors(warden->plan, warden->channel, error);
+
+    warden->outcome.kind = ASB_MESSAGE_FAILED;
+    if (result == 0 && warden->plan->broker.namespaces &&
+        make_namespaces_usable(warden, error) < 0) {
+        warden->outcome.kind = ASB_MESSAGE_NO_NAMESPACES;
+        return -EPERM;
+    }
+    if (result == 0)
+        result = become_init(warden, error);
+    if (result == 0)
+        result = start_command(warden, error);
+    return result < 0 ? result : start_broker(warden, error);
+}
+
+static void end(struct warden *warden, enum asb_message_kind kind, int value)
+{
+    if (warden->over)
+        return;
+    warden->over = true;
+    warden->outcome.kind = kind;
+    warden->outcome.value = value;
+}
+
+static void signal_job(const struct warden *warden, int signal)
+{
+    pid_t job = getpgid(warden->command.pid);
+    pid_t foreground = tcgetpgrp(warden->plan->broker.terminal);
+
+    /* A shell inside has its own jobs, and the one at the terminal is the one that is meant. */
+    if (signal == SIGINT && foreground > 0 && foreground != getpgrp())
+        job = foreground;
+    if (job > 0 && job != getpgrp())
+        killpg(job, signal);
+}
+
+/* Returns the kind of the message. */
+static enum asb_message_kind obey_keeper(struct warden *warden)
+{
+    int terminal = warden->plan->broker.terminal;
+    struct asb_message message = {0};
+
+    if (asb_message_receive(warden->channel, &message) < 0) {
+        warden->orphaned = true;
+        message.kind = ASB_MESSAGE_STOP;
+    }
+    switch (message.kind) {
+    case ASB_MESSAGE_START:
+        break;
+    case ASB_MESSAGE_SIGNAL:
+        kill(warden->command.pid, message.value);
+        break;
+    case ASB_MESSAGE_SIGNAL_GROUP:
+        signal_job(warden, message.value);
+        break;
+    case ASB_MESSAGE_FOREGROUND:
+        if (tcgetpgrp(terminal) == getpgrp())
+            tcsetpgrp(terminal, getpgid(warden->command.pid));
+        signal_job(warden, SIGCONT);
+        break;
+    default:
+        end(warden, ASB_MESSAGE_ENDED, SIGKILL);
+        break;
+    }
+    return message.kind;
+}
+
+static void reap(struct warden *warden)
+{
+    struct signalfd_siginfo ignored;
+    siginfo_t child;
+
+    while (read(warden->children, &ignored, sizeof ignored) > 0)
+        continue;
+    /* Unlike waitpid(2), this tells a stop under our trace from a stop by job control. */
+    while (child.si_pid = 0, waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) == 0 &&
+                                 child.si_pid != 0) {
+        if (child.si_code == CLD_TRAPPED)
+            asb_broker_traced(warden->broker, child.si_pid, child.si_status);
+        else if (child.si_pid != warden->command.pid)
+            continue;
+        else if (child.si_code == CLD_STOPPED)
+            asb_message_send(warden->channel,
+                             &(struct asb_message){ASB_MESSAGE_SUSPENDED, child.si_status});
+        else
+            end(warden, ASB_MESSAGE_ENDED,
+                child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0) : child.si_status);
+    }
+}
+
+static int timeout(const struct warden *warden)
+{
+    int wait = asb_meter_timeout(&warden->meter);
+
+    return asb_broker_waiting(warden->broker) && (wait < 0 || wait > TICK_MS) ? TICK_MS : wait;
+}
+
+static void do_rounds(struct warden *warden)
+{
+    const struct asb_error *failure = asb_broker_failure(warden->broker);
+
+    if (asb_broker_waiting(warden->broker) && asb_clock_ms(CLOCK_MONOTONIC) >= warden->next_tick) {
+        asb_broker_tick(warden->broker);
+        warden->next_tick = asb_clock_ms(CLOCK_MONOTONIC) + TICK_MS;
+    }
+    if (failure) {
+        warden->over = true;
+        warden->outcome = (struct asb_message){.kind = ASB_MESSAGE_FAILED, .error = *failure};
+    }
+    if (!warden->over && asb_meter_check(&warden->meter, warden->broker, false))
+        end(warden, ASB_MESSAGE_LIMIT, 0);
+}
+
+static void serve(struct warden *warden)
+{
+    struct pollfd sources[] = {
+        {.fd = warden->command.listener, .events = POLLIN},
+        {.fd = warden->children, .events = POLLIN},
+        {.fd = warden->channel, .events = POLLIN},
+    };
+
+    while (!warden->over) {
+        if (poll(sources, ASB_COUNT(sources), timeout(warden)) < 0)
+            continue;
+        if (sources[1].revents)
+            reap(warden);
+        if (sources[0].revents & POLLIN)
+            asb_broker_serve(warden->broker);
+        else if (sources[0].revents & POLLHUP)
+            sources[0].fd = -1;
+        if (sources[2].revents)
+            obey_keeper(warden);
+        do_rounds(warden);
+    }
+}
+
+static int kill_child(void *context, pid_t child)
+{
+    (void)context;
+    kill(child, SIGKILL);
+    return 0;
+}
+
+static void empty_jail(struct warden *warden)
+{
+    if (warden->plan->broker.namespaces && getpid() == 1)
+        kill(-1, SIGKILL);
+    else if (warden->broker)
+        asb_broker_kill_groups(warden->broker);
+    /* That should have been all. Whatever is left becomes our child in the end. */
+    for (pid_t child; (child = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (child == 0) {
+            asb_proc_each_child(getpid(), kill_child, NULL);
+            waitpid(-1, NULL, __WALL);
+        }
+    }
+}
+
+/* What happened just before the end has not been sampled yet. */
+static void settle(struct warden *warden)
+{
+    struct asb_message *outcome = &warden->outcome;
+    int exec_error = asb_command_exec_error(&warden->command);
+    const struct asb_limit *limits = warden->plan->broker.context.policy->limits;
+
+    if (outcome->kind == ASB_MESSAGE_ENDED && exec_error != 0)
+        *outcome = (struct asb_message){ASB_MESSAGE_NOT_STARTED, exec_error};
+    if (outcome->kind == ASB_MESSAGE_ENDED &&
+        (asb_meter_check(&warden->meter, warden->broker, true) ||
+         (outcome->value == SIGXFSZ && limits[ASB_LIMIT_FILE_BYTES].value)))
+        outcome->kind = ASB_MESSAGE_LIMIT;
+    outcome->spent = asb_meter_spent(&warden->meter);
+}
+
+void asb_warden_run(struct asb_jail_plan *plan, int channel)
+{
+    struct warden warden = {.plan = plan, .channel = channel};
+    bool started = false;
+
+    if (set_up(&warden) == 0) {
+        asb_message_send(channel, &(struct asb_message){ASB_MESSAGE_READY, warden.command.pid});
+        started = obey_keeper(&warden) == ASB_MESSAGE_START;
+    }
+    if (started) {
+        asb_meter_start(&warden.meter, plan);
+        serve(&warden);
+    }
+    empty_jail(&warden);
+    if (started)
+        settle(&warden);
+    asb_broker_free(&warden.broker);
+    if (warden.orphaned)
+        asb_claims_clear(plan->broker.claims, NULL, NULL);
+    asb_message_send(channel, &warden.outcome);
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,251 @@
+/* One command of a run, from the firewall's answer to the record of its end. */
+#include "run/run.h"
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "broker/proc.h"
+#include "decide/firewall.h"
+#include "run/environment.h"
+#include "run/supervise.h"
+#include "run/toolchains.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+struct execution {
+    struct asb_run *run;
+    char *const *argv;
+    char folder[PATH_MAX];
+    struct asb_list environment;
+    struct asb_streams streams;
+    struct asb_jail_plan plan;
+    struct asb_jail jail;
+};
+
+static int choose_folder(const struct asb_run *run, char folder[PATH_MAX])
+{
+    /* With --root the user may stand elsewhere, where the command could do nothing. */
+    if (getcwd(folder, PATH_MAX) && asb_path_below(folder, run->place.workspace))
+        return 0;
+    return asb_path_join(folder, run->place.workspace, "");
+}
+
+static int start_jail(struct execution *execution, struct asb_error *error)
+{
+    struct asb_run *run = execution->run;
+    const struct asb_streams *streams = &execution->streams;
+    int result = asb_streams_open(&execution->streams, &run->outflow, error);
+
+    if (result < 0)
+        return result;
+    result = choose_folder(run, execution->folder);
+    if (result == 0)
+        result = asb_toolchains_add_program(&run->survey, execution->argv[0]);
+    if (result == 0)
+        result = asb_environment_build(&run->context, run->id, execution->folder,
+                                       &execution->environment);
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot prepare the command");
+
+    execution->plan = (struct asb_jail_plan){
+        .broker =
+            {
+                .context = run->context,
+                .journal = run->journal,
+                .jail = ++run->commands,
+                .run_folder = run->folder,
+                .claims = run->scratch.claims,
+                .terminal = streams->terminal.slave,
+                .caches = asb_toolchain_caches(),
+                .namespaces = run->namespaces,
+                .host_root = -1,
+            },
+        .exposures = &run->survey.exposures,
+        .landlock = run->landlock,
+        .argv = execution->argv,
+        .environment = execution->environment.items,
+        .folder = execution->folder,
+        .streams = {streams->inner[0], streams->inner[1], streams->inner[2]},
+        .foreground = streams->terminal.attached,
+        .signal_mask = run->signal_mask,
+        .spent = run->spent,
+    };
+    return asb_jail_spawn(&execution->plan, &execution->jail, error);
+}
+
+static int make_ready(struct execution *execution, struct asb_error *error)
+{
+    struct asb_run *run = execution->run;
+    int result = start_jail(execution, error);
+
+    if (result == 0 && !run->before)
+        result = asb_run_prepare(run, error);
+    if (result == 0)
+        result = asb_jail_await(&execution->plan, &execution->jail, error);
+    if (result < 0)
+        return result;
+    run->namespaces = execution->jail.namespaces;
+    return run->begun ? 0 : asb_run_begin(run, execution->argv, error);
+}
+
+static int record(const struct execution *execution, struct asb_event *event,
+                  struct asb_error *error)
+{
+    struct asb_journal *journal = execution->run->journal;
+
+    event->jail = execution->plan.broker.jail;
+    return asb_journal_append(journal, event) < 0 ? asb_journal_status(journal, error) : 0;
+}
+
+/* Returns 0 if the command may start, or else the exit code. */
+static int admit(const struct execution *execution, struct asb_error *error)
+{
+    const char *const *argv = (const char *const *)execution->argv;
+    struct asb_firewall_answer answer;
+
+    asb_firewall_argv(&execution->run->context, execution->folder, argv, &answer);
+    bool objection = answer.decision.verdict == ASB_VERDICT_DENY;
+    struct asb_event event = {
+        .type = ASB_EVENT_COMMAND_START,
+        .target = objection ? answer.target : argv[0],
+        .decision = answer.decision,
+        .detail = objection ? answer.reason : NULL,
+        .pid = execution->jail.command,
+        .argv = argv,
+    };
+
+    if (record(execution, &event, error) < 0)
+        return ASB_EXIT_CANNOT_START;
+    return asb_decision_permits(&answer.decision) ? 0 : ASB_EXIT_CANNOT_RUN;
+}
+
+static int exit_code_of(const struct execution *execution, const struct asb_message *outcome,
+                        struct asb_error *error)
+{
+    const struct asb_run *run = execution->run;
+
+    if (outcome->kind == ASB_MESSAGE_FAILED) {
+        *error = outcome->error;
+        asb_fail_within(error, -EIO, "the run was stopped");
+        return ASB_EXIT_CANNOT_START;
+    }
+    if (asb_outflow_is_over(&run->outflow)) {
+        struct asb_event event = asb_limit_event(&run->policy->limits[ASB_LIMIT_OUTPUT_BYTES],
+                                                 "the rest of the output was dropped");
+
+        return record(execution, &event, error) < 0 ? ASB_EXIT_CANNOT_START : ASB_EXIT_LIMIT;
+    }
+    if (outcome->kind == ASB_MESSAGE_LIMIT)
+        return ASB_EXIT_LIMIT;
+    if (outcome->kind == ASB_MESSAGE_NOT_STARTED && outcome->value == ENOENT) {
+        asb_fail(error, ENOENT, "%s: command not found", execution->argv[0]);
+        return ASB_EXIT_NOT_FOUND;
+    }
+    if (outcome->kind == ASB_MESSAGE_NOT_STARTED) {
+        asb_fail_system(error, outcome->value, "cannot run %s", execution->argv[0]);
+        return ASB_EXIT_CANNOT_RUN;
+    }
+    return WIFEXITED(outcome->value) ? WEXITSTATUS(outcome->value) : 128 + WTERMSIG(outcome->value);
+}
+
+/* A command that lost its output must not pass for a success. */
+static int check_output(const struct asb_relay *relay, int exit_code, struct asb_error *error)
+{
+    const char *warning = relay->scrub ? asb_scrub_warning(relay->scrub) : NULL;
+
+    if (error->message[0] != '\0')
+        return exit_code;
+    if (warning)
+        asb_fail(error, E2BIG, "%s", warning);
+    if (relay->failure == 0)
+        return exit_code;
+    asb_fail_system(error, relay->failure, "cannot write the command's output");
+    return exit_code == 0 ? ASB_EXIT_CANNOT_START : exit_code;
+}
+
+static int record_end(struct execution *execution, int exit_code, struct asb_error *error)
+{
+    struct asb_relay *out = &execution->streams.relays[ASB_RELAY_OUT];
+    struct asb_relay *err = &execution->streams.relays[ASB_RELAY_ERR];
+    char hashes[2][ASB_SHA256_HEX_SIZE];
+
+    asb_sha256_finish_hex(&out->hash, hashes[0]);
+    asb_sha256_finish_hex(&err->hash, hashes[1]);
+    struct asb_event event = {
+        .type = ASB_EVENT_COMMAND_END,
+        .target = execution->argv[0],
+        .pid = execution->jail.command,
+        .exit_code = check_output(err, check_output(out, exit_code, error), error),
+        .out = {hashes[0], out->bytes},
+        .err = {hashes[1], err->bytes},
+    };
+    return record(execution, &event, error) < 0 ? ASB_EXIT_CANNOT_START : event.exit_code;
+}
+
+/* The user's shell may have left us children of its own, but those are under no filter of ours. */
+static int end_orphan(void *found, pid_t child)
+{
+    struct asb_proc_text ours;
+    struct asb_proc_text theirs;
+
+    if (asb_proc_read(getpid(), "status", &ours) == 0 &&
+        asb_proc_read(child, "status", &theirs) == 0 &&
+        asb_proc_field(&theirs, "Seccomp_filters", 10) >
+            asb_proc_field(&ours, "Seccomp_filters", 10)) {
+        kill(child, SIGKILL);
+        waitpid(child, NULL, __WALL);
+        *(bool *)found = true;
+    }
+    return 0;
+}
+
+/* If the warden was killed, the kernel has signalled its processes, and they are now ours. */
+static void end_orphans(void)
+{
+    for (bool found = true; found;) {
+        found = false;
+        asb_proc_each_child(getpid(), end_orphan, &found);
+    }
+}
+
+static int supervise(struct execution *execution, struct asb_error *error)
+{
+    struct asb_run *run = execution->run;
+    int64_t wall_ms = (int64_t)run->policy->limits[ASB_LIMIT_WALL_SECONDS].value * 1000;
+    struct asb_supervision supervision = {
+        .jail = &execution->jail,
+        .streams = &execution->streams,
+        .output = &run->outflow,
+        .signals = run->signals,
+        .wall_ms = wall_ms > run->spent.wall_ms ? wall_ms - run->spent.wall_ms : wall_ms != 0,
+    };
+    struct asb_message outcome;
+
+    if (asb_streams_start(&execution->streams, error) < 0)
+        return ASB_EXIT_CANNOT_START;
+    asb_supervise(&supervision, &outcome);
+    if (outcome.kind == ASB_MESSAGE_FAILED) {
+        asb_jail_release(&execution->jail);
+        end_orphans();
+    } else {
+        run->spent = outcome.spent;
+    }
+    return record_end(execution, exit_code_of(execution, &outcome, error), error);
+}
+
+int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error)
+{
+    struct execution execution = {.run = run, .argv = argv, .jail = {.channel = -1, .warden = -1}};
+    int exit_code = ASB_EXIT_CANNOT_START;
+
+    if (make_ready(&execution, error) == 0) {
+        error->message[0] = '\0';
+        exit_code = admit(&execution, error);
+    }
+    if (exit_code == 0)
+        exit_code = supervise(&execution, error);
+    asb_jail_release(&execution.jail);
+    asb_streams_release(&execution.streams);
+    asb_list_release(&execution.environment);
+    return exit_code;
+}

@@ -1,0 +1,271 @@
+/* Opening and closing a run. What lies between is in execute.c. */
+#include "run/run.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "broker/claims.h"
+#include "decide/rules.h"
+#include "jail/landlock.h"
+#include "run/environment.h"
+#include "run/supervise.h"
+#include "scan/environment.h"
+#include "workspace/originals.h"
+#include "workspace/snapshot.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+static void scrub_for_ledger(void *scrubber, const char *previous, const char *text,
+                             struct asb_buffer *out)
+{
+    asb_scrub_word(scrubber, previous, text, out);
+}
+
+/* Whatever the policy allows, what is written to these would steer a CI job's later steps. */
+static int seal_runner_files(struct asb_layout *layout)
+{
+    char real[PATH_MAX];
+    int result = 0;
+
+    for (const char *const *name = asb_runner_file_variables(); result == 0 && *name; name++) {
+        const char *path = getenv(*name);
+
+        if (path && realpath(path, real) && !asb_path_below(real, "/dev"))
+            result = asb_list_add(&layout->sealed, real);
+    }
+    return result;
+}
+
+static int load_policy(struct asb_run *run, const struct asb_run_request *request,
+                       struct asb_error *error)
+{
+    struct asb_policy_request wanted = request->policy;
+    int result = asb_workspace_locate(request->root, &run->place, error);
+
+    if (result == 0)
+        result = asb_state_open(&run->state, error);
+    if (result < 0)
+        return result;
+    if (asb_path_below(run->place.workspace, run->state.path))
+        return asb_fail(error, EINVAL,
+                        "the workspace lies in the state folder %s; set "
+                        "AGENT_SANDBOX_HOME to a folder of its own",
+                        run->state.path);
+    wanted.workspace = run->place.workspace;
+    wanted.home = run->place.home;
+    wanted.state = &run->state;
+    result = asb_policy_load(&wanted, &run->policy, error);
+    if (result == 0)
+        result = asb_layout_survey(&run->place, &run->state, run->policy, &run->survey, error);
+    run->context = (struct asb_context){run->policy, &run->survey.layout};
+    return result;
+}
+
+static int open_ledger(struct asb_run *run, struct asb_error *error)
+{
+    /* The ledger never holds a secret, even if the policy lets one through to the terminal. */
+    int result =
+        asb_scrubber_for_environment(environ, &run->policy->redact_patterns, &run->scrubber, error);
+    struct asb_journal_options options = {.filter = scrub_for_ledger, .context = run->scrubber};
+
+    if (result == 0)
+        result = asb_key_load(&run->state, &run->key, error);
+    if (result < 0)
+        return result;
+    run->survey.layout.key = asb_key_file(run->key);
+    run->folder = asb_store_create(&run->state, run->id, error);
+    return run->folder < 0 ? run->folder
+                           : asb_journal_create(run->folder, &options, &run->journal, error);
+}
+
+static int open_scratch(struct asb_run *run, struct asb_error *error)
+{
+    int result = asb_scratch_make(&run->state, run->id, run->place.workspace, &run->scratch, error);
+
+    if (result < 0)
+        return result;
+    run->survey.layout.scratch = run->scratch.path;
+    run->outflow.scrubber = run->policy->redact_secrets ? run->scrubber : NULL;
+    run->outflow.limit = run->policy->limits[ASB_LIMIT_OUTPUT_BYTES].value;
+    run->outflow.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    result = run->outflow.wake < 0 ? -errno : seal_runner_files(&run->survey.layout);
+    if (result == 0)
+        result = asb_survey_expose(&run->survey, run->scratch.path, true);
+    return result < 0 ? asb_fail_system(error, result, "cannot prepare the run") : 0;
+}
+
+int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
+                 struct asb_error *error)
+{
+    struct asb_run *run = *opened = calloc(1, sizeof *run);
+
+    if (!run)
+        return asb_fail_system(error, ENOMEM, "cannot start a run");
+    run->state.fd = run->folder = run->signals = run->outflow.wake = -1;
+    run->scratch.claims = run->scratch.live = -1;
+
+    if (sigprocmask(SIG_BLOCK, NULL, &run->signal_mask) < 0 ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return asb_fail_system(error, errno, "cannot become a supervisor");
+    run->landlock = asb_landlock_version(error);
+    int result = run->landlock < 0 ? run->landlock : load_policy(run, request, error);
+    if (result == 0)
+        result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
+    if (result == 0)
+        result = open_ledger(run, error);
+    if (result < 0)
+        return result;
+    /* An audit lets the command reach what namespaces would hide. */
+    run->namespaces = run->policy->mode == ASB_MODE_ENFORCE;
+    return open_scratch(run, error);
+}
+
+static int take_snapshot(struct asb_run *run, struct asb_snapshot **snapshot,
+                         struct asb_error *error)
+{
+    struct asb_snapshot_scope scope = {run->place.workspace, run->place.home, &run->state,
+                                       &run->outputs.excluded};
+
+    return asb_snapshot_take(&scope, run->before, snapshot, error);
+}
+
+int asb_run_prepare(struct asb_run *run, struct asb_error *error)
+{
+    int result = asb_scratch_furnish(&run->scratch, &run->survey, error);
+
+    /* Signals are still ours to die of, since a first snapshot can take long. */
+    if (result == 0)
+        result = take_snapshot(run, &run->before, error);
+    if (result < 0)
+        return result;
+    run->signals = asb_supervise_signals(error);
+    return run->signals < 0 ? run->signals : 0;
+}
+
+int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error)
+{
+    const struct asb_policy *policy = run->policy;
+
+    asb_controls_describe(&run->controls, policy, run->landlock, run->namespaces);
+    run->receipt = (struct asb_receipt){
+        .journal = run->journal,
+        .key = run->key,
+        .place = run->outputs.files[ASB_OUTPUT_RECEIPT].destination,
+        .run =
+            {
+                .id = run->id,
+                .command = (const char *const *)argv,
+                .workspace = run->place.workspace,
+                .policy_name = policy->name,
+                .policy_version = policy->version,
+                .policy_hash = policy->hash,
+                .mode = policy->mode == ASB_MODE_AUDIT ? "audit" : "enforce",
+                .controls = run->controls.rows,
+                .differences = run->controls.differences,
+                .excluded = (const char *const *)run->outputs.excluded.items,
+                .workspace_before = asb_snapshot_hash(run->before),
+            },
+    };
+    int result = asb_receipt_begin(&run->receipt, error);
+
+    run->begun = result == 0;
+    return result;
+}
+
+static void record_stray(void *context, const char *path)
+{
+    const struct asb_run *run = context;
+    const char *relative = asb_path_below(path, run->place.workspace);
+    struct asb_event event = {
+        .type = ASB_EVENT_FILE_WRITE,
+        .target = relative ? relative : path,
+        .decision = {ASB_VERDICT_DENY, false, ASB_FINDING_UNLISTED_WRITE, ASB_RULE_TEMPORARY},
+        .operation = "create",
+    };
+
+    /* The journal remembers a failure, and the receipt then says that an event was lost. */
+    if (asb_journal_append(run->journal, &event) < 0)
+        return;
+}
+
+static int find_changes(struct asb_run *run, struct asb_error *error)
+{
+    int result = take_snapshot(run, &run->after, error);
+
+    if (result < 0)
+        return result;
+    run->receipt.run.workspace_after = asb_snapshot_hash(run->after);
+    ASB_AUTO_CLOSE int workspace =
+        asb_open_no_links(AT_FDCWD, run->place.workspace, O_PATH | O_DIRECTORY, 0);
+    result =
+        workspace < 0 ? workspace : asb_snapshot_compare(run->before, run->after, &run->changes);
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot compare the workspace");
+    return asb_originals_finish(run->folder, workspace, &run->changes, error);
+}
+
+int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
+{
+    asb_claims_clear(run->scratch.claims, record_stray, run);
+    /* Scratch goes first: it may be what has filled the disk. */
+    asb_scratch_release(&run->scratch);
+
+    /* Each step is tried whatever came of the last, so that as much as possible is on record. */
+    int result = find_changes(run, error);
+    if (result < 0)
+        *exit_code = ASB_EXIT_CANNOT_START;
+    else if (*exit_code == 0 && run->policy->fail_on != ASB_LEVEL_NONE &&
+             asb_journal_worst(run->journal) >= run->policy->fail_on)
+        *exit_code = ASB_EXIT_FINDING;
+    run->receipt.run.exit_code = *exit_code;
+    if (asb_receipt_seal(&run->receipt, &run->changes, asb_digest_add, &run->digest, error) < 0)
+        result = -EIO;
+    /* While we hold the folder, the run counts as live. */
+    asb_close(&run->folder);
+    if (asb_outputs_report(&run->outputs, &run->state, run->id, error) < 0)
+        result = -EIO;
+    asb_store_prune(&run->state);
+    if (result < 0)
+        *exit_code = ASB_EXIT_CANNOT_START;
+    return result;
+}
+
+static void discard_unstarted(const struct asb_run *run)
+{
+    char name[PATH_MAX];
+
+    /* What stays is pruned in time. */
+    if (asb_path_join(name, "runs", run->id) < 0 || asb_remove_tree(run->state.fd, name) < 0)
+        return;
+}
+
+void asb_run_free(struct asb_run **address)
+{
+    struct asb_run *run = *address;
+
+    if (!run)
+        return;
+    asb_scratch_release(&run->scratch);
+    if (run->folder >= 0 && !run->begun)
+        discard_unstarted(run);
+    asb_digest_release(&run->digest);
+    asb_changes_release(&run->changes);
+    asb_receipt_release(&run->receipt);
+    asb_snapshot_release(&run->after);
+    asb_snapshot_release(&run->before);
+    asb_journal_free(&run->journal);
+    asb_scrubber_free(&run->scrubber);
+    asb_key_free(&run->key);
+    asb_outputs_release(&run->outputs);
+    asb_survey_release(&run->survey);
+    asb_policy_free(&run->policy);
+    asb_state_release(&run->state);
+    asb_close(&run->outflow.wake);
+    asb_close(&run->signals);
+    asb_close(&run->folder);
+    free(run);
+    *address = NULL;
+}

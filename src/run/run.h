@@ -1,0 +1,85 @@
+/* A run: one policy, one workspace, one ledger, and the commands that are executed under them. */
+#pragma once
+
+#include "jail/jail.h"
+#include "ledger/receipt.h"
+#include "ledger/store.h"
+#include "report/digest.h"
+#include "run/controls.h"
+#include "run/outputs.h"
+#include "run/relay.h"
+#include "run/scratch.h"
+#include "run/survey.h"
+
+/* The exit codes of a run that are not its command's. */
+enum {
+    ASB_EXIT_FINDING = 123,
+    ASB_EXIT_LIMIT = 124,
+    ASB_EXIT_CANNOT_START = 125,
+    ASB_EXIT_CANNOT_RUN = 126,
+    ASB_EXIT_NOT_FOUND = 127,
+};
+
+/* Any string may be NULL. */
+struct asb_run_request {
+    const char *root;
+    struct asb_policy_request policy; /* the run fills in the workspace, home and state */
+    const char *outputs[ASB_OUTPUT_COUNT];
+};
+
+struct asb_run {
+    struct asb_place place;
+    struct asb_state state;
+    struct asb_policy *policy;
+    struct asb_survey survey;
+    struct asb_context context;
+    struct asb_outputs outputs;
+    struct asb_key *key;
+    struct asb_scrubber *scrubber;
+    int landlock;
+
+    char id[ASB_RUN_ID_SIZE];
+    int folder;
+    struct asb_scratch scratch;
+    struct asb_journal *journal;
+    struct asb_snapshot *before;
+    struct asb_snapshot *after;
+    struct asb_receipt receipt;
+    struct asb_controls controls;
+    bool begun; /* run.start is recorded, so the run must be closed */
+
+    int signals;
+    sigset_t signal_mask; /* the user's */
+    struct asb_outflow outflow;
+    struct asb_spent spent;
+    int commands;
+    bool namespaces; /* worth trying */
+
+    /* Set by asb_run_close(). */
+    struct asb_changes changes;
+    struct asb_digest digest;
+};
+
+/* Prepares a run. This process becomes its keeper. Free *run even if this fails. */
+ASB_MUST_CHECK int asb_run_open(const struct asb_run_request *request, struct asb_run **run,
+                                struct asb_error *error);
+
+/*
+ * Runs a command in the current folder, on this process's standard streams, and returns its exit
+ * code or one of those above. `error` is left empty unless there is something to tell the user.
+ */
+int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error);
+
+/*
+ * Seals a run that has begun, and writes its reports. `*exit_code`, that of the last command,
+ * becomes that of the run.
+ */
+ASB_MUST_CHECK int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error);
+
+void asb_run_free(struct asb_run **run);
+
+/* For the first command: records run.start, now that the jail's controls are known. */
+ASB_MUST_CHECK int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error);
+
+/* For the first command: the work that can be done while its jail is being set up. */
+ASB_MUST_CHECK int asb_run_prepare(struct asb_run *run, struct asb_error *error);

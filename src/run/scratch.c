@@ -1,0 +1,153 @@
+#include "run/scratch.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/home.h"
+#include "ledger/store.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Short, since the path of a Unix socket in it may have only 107 bytes. */
+#define PREFIX "asb-"
+
+static int sweep_entry(void *state, int live, const struct dirent *entry)
+{
+    char id[ASB_RUN_ID_SIZE];
+    char path[PATH_MAX] = "";
+    struct asb_error ignored;
+    struct stat status;
+    ASB_AUTO_CLOSE int run = asb_store_find(state, entry->d_name, id, &ignored);
+
+    if (run >= 0 && asb_store_is_live(run))
+        return 0;
+    /* After a reboot the name may be someone else's. */
+    if (readlinkat(live, entry->d_name, path, sizeof path - 1) > 0 &&
+        asb_text_starts(asb_path_name(path), PREFIX) && lstat(path, &status) == 0 &&
+        status.st_uid == geteuid() && asb_remove_tree(AT_FDCWD, path) < 0)
+        return 0;
+    unlinkat(live, entry->d_name, 0);
+    return 0;
+}
+
+static int make_top(const char *workspace, char path[PATH_MAX])
+{
+    const char *choices[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    int result = -ENOENT;
+
+    for (size_t i = 0; i < ASB_COUNT(choices); i++) {
+        if (!choices[i] || choices[i][0] != '/' || !realpath(choices[i], path) ||
+            asb_path_below(path, workspace) || asb_path_join(path, path, PREFIX "XXXXXX") < 0)
+            continue;
+        if (mkdtemp(path))
+            return 0;
+        result = -errno;
+    }
+    path[0] = '\0';
+    return result;
+}
+
+int asb_scratch_make(const struct asb_state *state, const char *id, const char *workspace,
+                     struct asb_scratch *scratch, struct asb_error *error)
+{
+    scratch->id = id;
+    scratch->live = asb_state_folder(state, "live", error);
+    if (scratch->live < 0)
+        return scratch->live;
+    int result = asb_each_entry(scratch->live, ".", sweep_entry, (void *)state);
+    if (result == 0)
+        result = make_top(workspace, scratch->path);
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot make a scratch folder in TMPDIR or /tmp");
+
+    ASB_AUTO_CLOSE int top = open(scratch->path, O_PATH | O_CLOEXEC);
+    if (symlinkat(scratch->path, scratch->live, id) == 0 && mkdirat(top, "home", 0700) == 0 &&
+        mkdirat(top, "tmp", 0700) == 0 && mkdirat(top, "claims", 0700) == 0)
+        scratch->claims = openat(top, "claims", O_PATH | O_CLOEXEC);
+    if (scratch->claims < 0)
+        return asb_fail_system(error, errno, "cannot set up %s", scratch->path);
+    return 0;
+}
+
+/* One that lies below an earlier link is reached through that, which must not be followed here. */
+static int mirror(int home, const char *name, const char *real)
+{
+    ASB_AUTO_CLOSE int folder = fcntl(home, F_DUPFD_CLOEXEC, 0);
+    char components[PATH_MAX];
+    char *rest = components;
+
+    if (asb_path_join(components, name, "") < 0)
+        return -ENAMETOOLONG;
+    while (strchr(rest, '/')) {
+        const char *component = strsep(&rest, "/");
+
+        mkdirat(folder, component, 0700);
+        int inner = asb_open_no_links(folder, component, O_PATH | O_DIRECTORY, 0);
+        if (inner < 0)
+            return inner == -ELOOP || inner == -ENOTDIR ? 0 : inner;
+        asb_close(&folder);
+        folder = inner;
+    }
+    return symlinkat(real, folder, rest) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
+struct whole_home {
+    int home;
+    const char *real;
+};
+
+static int mirror_entry(void *context, int folder, const struct dirent *entry)
+{
+    const struct whole_home *whole = context;
+    char real[PATH_MAX];
+
+    (void)folder;
+    /* Tools must be able to write their caches. */
+    if (strcmp(entry->d_name, ".cache") == 0 || asb_path_join(real, whole->real, entry->d_name) < 0)
+        return 0;
+    return mirror(whole->home, entry->d_name, real);
+}
+
+static int mirror_exposures(int home, const struct asb_survey *survey)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < survey->exposures.count; i++) {
+        const struct asb_exposure *exposure = &survey->exposures.items[i];
+        const char *name = asb_path_below(exposure->named, survey->layout.home);
+
+        if (name && name[0] != '\0')
+            result = mirror(home, name, exposure->real);
+        else if (name)
+            result = asb_each_entry(AT_FDCWD, exposure->real, mirror_entry,
+                                    &(struct whole_home){home, exposure->real});
+    }
+    return result;
+}
+
+int asb_scratch_furnish(const struct asb_scratch *scratch, const struct asb_survey *survey,
+                        struct asb_error *error)
+{
+    char path[PATH_MAX];
+    int result = asb_path_join(path, scratch->path, "home");
+    ASB_AUTO_CLOSE int home =
+        result < 0 ? result : asb_open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+
+    if (home >= 0 && asb_git_home_install(survey->layout.home, home, path, error) < 0)
+        return -EIO;
+    result = home < 0 ? home : mirror_exposures(home, survey);
+    return result < 0 ? asb_fail_system(error, result, "cannot furnish %s", path) : 0;
+}
+
+void asb_scratch_release(struct asb_scratch *scratch)
+{
+    /* If it cannot go now, the link stays and a later run tries again. */
+    if (scratch->path[0] != '\0' && asb_remove_tree(AT_FDCWD, scratch->path) == 0)
+        unlinkat(scratch->live, scratch->id, 0);
+    scratch->path[0] = '\0';
+    asb_close(&scratch->claims);
+    asb_close(&scratch->live);
+}

@@ -1,0 +1,27 @@
+/* A run's private folder: its home, its TMPDIR, and the broker's claims. */
+#pragma once
+
+#include "base/state.h"
+#include "run/survey.h"
+
+struct asb_scratch {
+    char path[PATH_MAX]; /* empty until it is made */
+    int claims;
+    int live; /* the state's folder of links to scratch, by run id */
+    const char *id;
+};
+
+/*
+ * Makes the folder, and removes those of runs that were killed outright. `id` is borrowed. Release
+ * the scratch even if this fails.
+ */
+ASB_MUST_CHECK int asb_scratch_make(const struct asb_state *state, const char *id,
+                                    const char *workspace, struct asb_scratch *scratch,
+                                    struct asb_error *error);
+
+/* Gives its home the user's git settings, and a link to each exposed part of the real one. */
+ASB_MUST_CHECK int asb_scratch_furnish(const struct asb_scratch *scratch,
+                                       const struct asb_survey *survey, struct asb_error *error);
+
+/* Removes the folder. A zeroed scratch with both descriptors at -1 may be released too. */
+void asb_scratch_release(struct asb_scratch *scratch);

@@ -1,0 +1,138 @@
+#include "run/streams.h"
+
+#include "base/cleanup.h"
+#include "broker/proc.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+static int copy_of(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static bool is_connected_stream(int fd)
+{
+    struct sockaddr_storage peer;
+    int type = SOCK_DGRAM;
+
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    return type != SOCK_DGRAM && type != SOCK_RAW &&
+           getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
+}
+
+/* Input is handed over as it is, so that what the command does not read is left for the next. */
+static int open_input(const struct asb_terminal *terminal, struct asb_error *error)
+{
+    struct stat status;
+    int fd;
+
+    if (fstat(STDIN_FILENO, &status) < 0 || S_ISDIR(status.st_mode) ||
+        (S_ISSOCK(status.st_mode) && !is_connected_stream(STDIN_FILENO)))
+        return asb_fail(error, EINVAL,
+                        "standard input must be a file, a pipe, a terminal or a "
+                        "connected stream, since anything else could be a way out");
+    if (terminal->outer == STDIN_FILENO) {
+        fd = copy_of(terminal->slave);
+    } else if (S_ISREG(status.st_mode) && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY) {
+        fd = open(asb_fd_path(STDIN_FILENO).text, O_RDONLY | O_CLOEXEC);
+        lseek(fd, lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
+    } else {
+        fd = copy_of(STDIN_FILENO);
+    }
+    return fd < 0 ? asb_fail_system(error, errno, "cannot pass standard input on") : fd;
+}
+
+static bool outputs_are_one(void)
+{
+    struct stat out;
+    struct stat err;
+
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+static int open_output(struct asb_streams *streams, int fd, struct asb_relay *relay)
+{
+    int ends[2];
+
+    relay->to = fd;
+    relay->is_terminal = isatty(fd) && !streams->relays[ASB_RELAY_OUT].is_terminal;
+    if (relay->is_terminal) {
+        relay->from = copy_of(streams->terminal.master);
+        return relay->from < 0 ? -1 : copy_of(streams->terminal.slave);
+    }
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    relay->from = ends[0];
+    return ends[1];
+}
+
+int asb_streams_open(struct asb_streams *streams, struct asb_outflow *output,
+                     struct asb_error *error)
+{
+    struct asb_relay *relays = streams->relays;
+    int *inner = streams->inner;
+
+    *streams = (struct asb_streams){.inner = {-1, -1, -1}};
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
+        relays[i] = (struct asb_relay){.output = output, .from = -1};
+    int result = asb_terminal_open(&streams->terminal, error);
+    if (result < 0)
+        return result;
+    inner[0] = open_input(&streams->terminal, error);
+    if (inner[0] < 0)
+        return inner[0];
+
+    inner[1] = open_output(streams, STDOUT_FILENO, &relays[ASB_RELAY_OUT]);
+    /* Two relays could not keep the order of what is written to one place. */
+    inner[2] = outputs_are_one() ? copy_of(inner[1])
+                                 : open_output(streams, STDERR_FILENO, &relays[ASB_RELAY_ERR]);
+    if (inner[1] < 0 || inner[2] < 0)
+        return asb_fail_system(error, errno, "cannot make the command's output streams");
+
+    if (streams->terminal.outer >= 0 && !relays[ASB_RELAY_OUT].is_terminal &&
+        !relays[ASB_RELAY_ERR].is_terminal) {
+        relays[ASB_RELAY_TERMINAL].from = copy_of(streams->terminal.master);
+        relays[ASB_RELAY_TERMINAL].to = streams->terminal.outer;
+        relays[ASB_RELAY_TERMINAL].is_terminal = true;
+    }
+    return 0;
+}
+
+static void close_inner(struct asb_streams *streams)
+{
+    for (size_t i = 0; i < ASB_COUNT(streams->inner); i++)
+        asb_close(&streams->inner[i]);
+    asb_close(&streams->terminal.slave);
+}
+
+int asb_streams_start(struct asb_streams *streams, struct asb_error *error)
+{
+    close_inner(streams);
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++) {
+        int result = asb_relay_start(&streams->relays[i]);
+
+        if (result < 0)
+            return asb_fail_system(error, result, "cannot relay the command's output");
+    }
+    asb_terminal_take(&streams->terminal);
+    return 0;
+}
+
+bool asb_streams_are_busy(const struct asb_streams *streams)
+{
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
+        if (asb_relay_is_busy(&streams->relays[i]))
+            return true;
+    return false;
+}
+
+void asb_streams_release(struct asb_streams *streams)
+{
+    close_inner(streams);
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
+        asb_relay_release(&streams->relays[i]);
+    asb_terminal_release(&streams->terminal);
+}

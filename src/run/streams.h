@@ -1,0 +1,29 @@
+/* The command's three standard streams, and what joins them to the user's. */
+#pragma once
+
+#include "run/relay.h"
+#include "run/terminal.h"
+
+enum {
+    ASB_RELAY_OUT,
+    ASB_RELAY_ERR,
+    ASB_RELAY_TERMINAL, /* what is written to /dev/tty, when neither of those is the terminal */
+    ASB_RELAY_COUNT,
+};
+
+struct asb_streams {
+    int inner[3]; /* the command's ends */
+    struct asb_terminal terminal;
+    struct asb_relay relays[ASB_RELAY_COUNT];
+};
+
+/* It starts no thread, so the caller may still fork. Release the streams even if this fails. */
+ASB_MUST_CHECK int asb_streams_open(struct asb_streams *streams, struct asb_outflow *output,
+                                    struct asb_error *error);
+
+/* Once the warden has its copies: closes ours, and starts to relay. */
+ASB_MUST_CHECK int asb_streams_start(struct asb_streams *streams, struct asb_error *error);
+
+bool asb_streams_are_busy(const struct asb_streams *streams);
+
+void asb_streams_release(struct asb_streams *streams);
