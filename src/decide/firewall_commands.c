@@ -14,7 +14,7 @@ enum {
 
 enum reach {
     REACH_NEVER,
-    REACH_ALWAYS, /* the known words settle it, so the decision function has seen it too */
+    REACH_SETTLED, /* the known words settle it, so the decision function has seen it too */
     REACH_MAYBE,
 };
 
@@ -37,10 +37,11 @@ static bool could_be_named(const char *word, const char *glob)
     char name[PATTERN_WORD_MAX] = "";
     size_t length = asb_glob_span(glob, " *?[");
 
-    if (length == 0 || length >= sizeof name)
+    if (length == 0 || length >= sizeof name || glob[0] == '-')
         return false;
     memcpy(name, glob, length);
-    return fnmatch(word, name, FNM_PATHNAME | FNM_PERIOD | FNM_EXTMATCH) == 0;
+    /* An extended pattern could take exponential time to match, so it counts as matching. */
+    return strchr(word, '(') || fnmatch(word, name, FNM_PATHNAME | FNM_PERIOD) == 0;
 }
 
 /*
@@ -62,11 +63,13 @@ static enum reach reach_of(const char *glob, const struct asb_shell_command *com
                 return REACH_NEVER;
         }
         if (glob[strspn(glob, "* ")] == '\0')
-            return REACH_ALWAYS;
+            return REACH_SETTLED;
         for (size_t j = i; *glob == '*' && command->argv[j]; j++)
             if (command->traits[j] & ASB_WORD_COMPUTED)
                 return REACH_MAYBE;
-        if (*glob == '*' || !asb_glob_accepts(glob, ' '))
+        if (*glob == '*')
+            return REACH_SETTLED;
+        if (!asb_glob_accepts(glob, ' '))
             return REACH_NEVER;
         glob += asb_glob_token(glob);
     }
@@ -151,7 +154,7 @@ static bool surely_permits(const char *pattern, const struct asb_shell_command *
     if (reach == REACH_NEVER)
         return !could_follow_options(NULL, command);
     /* Only a star stands for a value of any length. */
-    return reach == REACH_ALWAYS || split.arguments[asb_glob_span(split.arguments, "?[")] == '\0';
+    return reach == REACH_SETTLED || split.arguments[asb_glob_span(split.arguments, "?[")] == '\0';
 }
 
 static struct asb_decision refuse(const struct asb_policy *policy, const char *key,

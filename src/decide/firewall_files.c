@@ -102,13 +102,15 @@ static unsigned facts_of(const struct asb_layout *layout, const struct asb_shell
     const char *path = location->path;
     unsigned facts = file->use & (ASB_USE_FOLDER | ASB_USE_LIST) ? ASB_FACT_FOLDER : 0;
 
-    if (location->floating || (file->use & ASB_USE_GUESS) || could_reach_workspace(layout, file))
+    if (file->use & ASB_USE_GUESS)
+        facts |= ASB_FACT_ALIAS;
+    if (location->floating || could_reach_workspace(layout, file))
         return facts | ASB_FACT_ALIAS;
     if (location->climbed)
         return facts | ASB_FACT_ESCAPED;
     if (asb_path_below(path, layout->workspace) || asb_path_below(path, layout->home))
         return facts;
-    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm"))
+    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm") || asb_path_below(path, "/proc/self"))
         return facts | ASB_FACT_OWN;
     return facts | (is_private(path) ? ASB_FACT_PRIVATE : 0);
 }
@@ -154,12 +156,11 @@ static struct asb_decision decide_use(const struct asb_context *context,
     struct asb_decision decision = asb_decide(context, &action);
     bool partial = file->glob || strchr(action.target, ASB_UNKNOWN);
 
-    if (counts(&decision) && (file->use & ASB_USE_MAYBE_FOLDER)) {
+    /* In doubt, a name that is denied as a file is taken to be one. */
+    if (counts(&decision) && (file->use & ASB_USE_MAYBE_FOLDER) &&
+        strcmp(decision.rule, "denied_paths") != 0) {
         action.facts |= ASB_FACT_FOLDER;
-
-        struct asb_decision as_folder = asb_decide(context, &action);
-        if (as_folder.verdict == ASB_VERDICT_ALLOW)
-            decision = as_folder;
+        decision = asb_decide(context, &action);
     }
     /* An allow list may well name the files that it turns out to be. */
     if (partial && asb_path_below(action.target, context->layout->workspace) &&
@@ -206,5 +207,7 @@ struct asb_decision asb_firewall_file(const struct asb_context *context,
                    !means_real_home(layout, path, file->use) && !holds_in_scratch(&decision);
     bool harmless_list = (file->use & ASB_USE_LIST) && decision.finding != ASB_FINDING_ESCAPE &&
                          !is_home_credential(layout, path);
-    return scratch || harmless_list ? asb_allowed(ASB_RULE_SCRATCH) : decision;
+    /* A pattern for a bare name is no sign that the guessed folder exists. */
+    bool idle_guess = (file->use & ASB_USE_GUESS) && decision.pattern && !strchr(decision.pattern, '/');
+    return scratch || harmless_list || idle_guess ? asb_allowed(ASB_RULE_SCRATCH) : decision;
 }

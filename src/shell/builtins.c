@@ -91,6 +91,8 @@ static void declare(struct asb_walk *walk, struct asb_call call)
     unsigned flags = (exports || has_option(call, "x") ? ASB_BOUND_EXPORTED : 0) |
                      (fixes || converts || has_option(call, "r") ? ASB_BOUND_FIXED : 0) |
                      (exports || fixes || has_option(call, "g") ? 0 : ASB_BOUND_LOCAL);
+    bool functions = has_option(call, "fF");
+    bool arrays = has_option(call, "aA");
 
     /* Through a name reference, an assignment may reach any variable. */
     walk->scope.opaque |= !exports && has_option(call, "n" ASB_UNKNOWN_TEXT);
@@ -99,7 +101,7 @@ static void declare(struct asb_walk *walk, struct asb_call call)
         size_t length = asb_name_length(operand->text.bytes, operand->text.length);
         const char *name = asb_arena_copy(walk->arena, operand->text.bytes, length);
 
-        if (has_option(call, "fF"))
+        if (functions)
             mark(walk, ASB_BINDING_FUNCTION, operand->text.bytes, flags & ASB_BOUND_EXPORTED, 0);
         else if (length == operand->text.length && exports)
             mark(walk, ASB_BINDING_VARIABLE, name, flags, 0);
@@ -108,7 +110,7 @@ static void declare(struct asb_walk *walk, struct asb_call call)
         if (converts)
             mark(walk, ASB_BINDING_VARIABLE, name, 0, ASB_BOUND_KNOWN);
         /* With -a, a quoted value is parsed as an array, substitutions and all. */
-        if (!operand->array && has_option(call, "aA") && strstr(operand->text.bytes, "=(") &&
+        if (!operand->array && arrays && strstr(operand->text.bytes, "=(") &&
             strpbrk(operand->text.bytes, "$`<>"))
             asb_report_concern(walk, ASB_CONCERN_UNRESOLVED,
                                "a quoted array is expanded again, and may run any command",

@@ -26,13 +26,15 @@ static struct asb_field found_below(struct asb_walk *walk, const struct search *
 {
     struct asb_field pieces[] = {
         root < search->roots.count ? search->roots.fields[root] : asb_field_text(walk, ".", span),
-        search->name && !search->branches ? *search->name : asb_field_text(walk, "*", span),
+        asb_field_text(walk, "*", span),
+        search->name ? *search->name : (struct asb_field){0},
     };
+    size_t count = search->name && !search->branches ? 3 : 2;
 
     if (search->roots.count > ROOTS_MAX)
         pieces[0] = asb_field_text(walk, ASB_UNKNOWN_TEXT, span);
 
-    struct asb_field found = asb_field_join(walk, (struct asb_call){pieces, 2}, "/");
+    struct asb_field found = asb_field_join(walk, (struct asb_call){pieces, count}, "/");
     found.traits = (found.traits & ~ASB_WORD_SPLITS) | ASB_WORD_GLOB;
     found.span = span;
     return found;

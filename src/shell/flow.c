@@ -175,6 +175,7 @@ static struct asb_stream walk_for(struct asb_walk *walk, const struct asb_node *
         asb_expand_word(walk, word, &values);
     if (!node->listed && arguments)
         values = arguments->values;
+    asb_arena_spend(walk->arena, values.count);
 
     /* A body that never runs is judged all the same. */
     if (values.count == 0 || values.count > REPEATS_MAX / repeats || node->chooses) {

@@ -3,13 +3,26 @@
 
 #include <string.h>
 
+/* Most names that are looked up are commands, bound to nothing. This ends their search at once. */
+static uint64_t filter_bit(enum asb_binding_kind kind, const char *name)
+{
+    unsigned hash = 0;
+
+    if (kind != ASB_BINDING_VARIABLE)
+        return 1;
+    for (; *name; name++)
+        hash = hash * 31 + (unsigned char)*name;
+    return (uint64_t)2 << hash % 63;
+}
+
 static struct asb_binding find(struct asb_arena *arena, const struct asb_binding *bindings,
                                enum asb_binding_kind kind, const char *name)
 {
     size_t cost = 2 + strlen(name) / 16;
+    uint64_t bit = filter_bit(kind, name);
     bool inherited = false;
 
-    for (const struct asb_binding *binding = bindings; binding; binding = binding->next) {
+    for (const struct asb_binding *binding = bindings; binding && (binding->filter & bit); binding = binding->next) {
         asb_arena_spend(arena, cost);
         inherited |= binding->kind == ASB_BINDING_NEW_SHELL;
         if (binding->kind != kind || strcmp(binding->name, name) != 0)
@@ -45,6 +58,7 @@ void asb_scope_bind(struct asb_walk *walk, struct asb_binding binding)
 
     *added = binding;
     added->next = walk->scope.bindings;
+    added->filter = filter_bit(binding.kind, binding.name) | (added->next ? added->next->filter : 0);
     walk->scope.bindings = added;
 }
 
@@ -98,7 +112,7 @@ void asb_scope_assign(struct asb_walk *walk, const struct asb_field *assignment,
     struct asb_binding old = asb_scope_find(walk, ASB_BINDING_VARIABLE, name);
     struct asb_fields values = {0};
 
-    asb_check_subscript(walk, assignment);
+    asb_check_assignment(walk, name, assignment);
     if (rest[0] == ASB_UNKNOWN || (assignment->traits & ASB_WORD_SPLITS) ||
         ((assignment->traits & ASB_WORD_GLOB) && rest[0] != '=' && rest[0] != '['))
         walk->scope.opaque = true;
@@ -139,15 +153,15 @@ void asb_scope_set_arguments(struct asb_walk *walk, struct asb_call arguments)
 }
 
 /* Puts the newest binding of that name in doubt, unless it is so already. */
-static void unsettle(struct asb_walk *walk, const struct asb_binding *binding)
+static void unsettle(struct asb_walk *walk, const struct asb_binding *binding, unsigned taint)
 {
     struct asb_binding newest =
         find(walk->arena, walk->scope.bindings, binding->kind, binding->name);
 
-    if (!(newest.flags & ASB_BOUND_KNOWN) && (newest.taint | binding->taint) == newest.taint)
+    if (!(newest.flags & ASB_BOUND_KNOWN) && (newest.taint | taint) == newest.taint)
         return;
     newest.flags &= ~ASB_BOUND_KNOWN;
-    newest.taint |= binding->taint;
+    newest.taint |= taint;
     asb_scope_bind(walk, newest);
 }
 
@@ -157,7 +171,7 @@ void asb_scope_forget(struct asb_walk *walk, const struct asb_binding *base, uns
          binding = binding->next) {
         asb_arena_spend(walk->arena, 1);
         if (binding->kind == ASB_BINDING_VARIABLE && (binding->flags & flags) == flags)
-            unsettle(walk, binding);
+            unsettle(walk, binding, binding->taint);
     }
 }
 
@@ -171,7 +185,7 @@ bool asb_scope_doubt(struct asb_walk *walk, const struct asb_scope *base)
         struct asb_binding before = find(walk->arena, base->bindings, binding->kind, binding->name);
 
         lost |= (before.flags & ASB_BOUND_KNOWN) || (binding->taint & ~before.taint);
-        unsettle(walk, binding);
+        unsettle(walk, binding, binding->taint | before.taint);
     }
     if (scope->arguments != base->arguments) {
         lost |= base->arguments != NULL;

@@ -1,4 +1,5 @@
 /* The shapes of well-known attacks. */
+#include "base/text.h"
 #include "shell/walk.h"
 
 #include <string.h>
@@ -95,6 +96,17 @@ void asb_check_subscript(struct asb_walk *walk, const struct asb_field *value)
             return;
         }
     }
+}
+
+void asb_check_assignment(struct asb_walk *walk, const char *name, const struct asb_field *assignment)
+{
+    const char *text = assignment->text.bytes;
+
+    asb_check_subscript(walk, assignment);
+    if (asb_text_starts(name, "BASH_FUNC_") ||
+        (asb_name_among(name, "BASH_ENV PS4") && (strstr(text, "$(") || strchr(text, '`'))))
+        asb_report_concern(walk, ASB_CONCERN_UNRESOLVED, "bash runs what this variable holds",
+                           assignment->span);
 }
 
 /* Only credentials that a host hands to every process. A project's own API key is for sending. */

@@ -222,7 +222,9 @@ static void use_prefixed(struct tool *tool)
                 continue;
 
             struct asb_field name = asb_field_from(operand, length);
-            if (prefixes[j].use)
+            if (prefixes[j].operands == ASB_OPERANDS_URLS)
+                asb_report_file(tool->walk, &name, prefixes[j].use);
+            else if (prefixes[j].use)
                 use(tool, &name, prefixes[j].use);
             else
                 tool->taint |= ASB_TAINT_SHELL;

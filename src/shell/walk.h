@@ -68,6 +68,7 @@ enum asb_binding_flag {
 /* Bindings never change, so a copy of the scope is a snapshot. */
 struct asb_binding {
     const struct asb_binding *next;
+    uint64_t filter; /* a bit for the name of this binding and of each older one */
     enum asb_binding_kind kind;
     const char *name;
     unsigned flags;
@@ -253,5 +254,8 @@ void asb_check_upload(struct asb_walk *walk, unsigned taint, struct asb_span spa
 
 /* Looks at a value that bash may evaluate as arithmetic. */
 void asb_check_subscript(struct asb_walk *walk, const struct asb_field *value);
+
+/* As asb_check_subscript(), and at the variables whose value bash runs. */
+void asb_check_assignment(struct asb_walk *walk, const char *name, const struct asb_field *assignment);
 
 bool asb_is_secret_variable(const char *name);
