@@ -1,6 +1,7 @@
 /*
- * A libFuzzer target for the shell parser and the firewall. It runs none of its input. Build it with
- * clang -fsanitize=fuzzer,address,undefined, together with the sources of src/shell and src/decide.
+ * A libFuzzer target for the shell parser and the firewall. It runs none of its input. Build it
+ * with clang -fsanitize=fuzzer,address,undefined, together with the sources of src/shell and
+ * src/decide.
  */
 #include "decide/firewall.h"
 #include "policy/commands.h"
@@ -9,7 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORDS_MAX = 32 };
+enum {
+    WORDS_MAX = 32
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -23,7 +26,8 @@ static struct asb_policy *load_policy(const struct asb_layout *layout)
     if (asb_policy_load(&request, &policy, &error) < 0)
         abort();
     for (size_t i = 0; i < ASB_COUNT(denied); i++)
-        if (asb_commands_add(policy->denied_commands, denied[i], (struct asb_origin){0}, &error) < 0)
+        if (asb_commands_add(policy->denied_commands, denied[i], (struct asb_origin){0}, &error) <
+            0)
             abort();
     return policy;
 }

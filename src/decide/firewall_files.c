@@ -110,7 +110,8 @@ static unsigned facts_of(const struct asb_layout *layout, const struct asb_shell
         return facts | ASB_FACT_ESCAPED;
     if (asb_path_below(path, layout->workspace) || asb_path_below(path, layout->home))
         return facts;
-    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm") || asb_path_below(path, "/proc/self"))
+    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm") ||
+        asb_path_below(path, "/proc/self"))
         return facts | ASB_FACT_OWN;
     return facts | (is_private(path) ? ASB_FACT_PRIVATE : 0);
 }
@@ -208,6 +209,7 @@ struct asb_decision asb_firewall_file(const struct asb_context *context,
     bool harmless_list = (file->use & ASB_USE_LIST) && decision.finding != ASB_FINDING_ESCAPE &&
                          !is_home_credential(layout, path);
     /* A pattern for a bare name is no sign that the guessed folder exists. */
-    bool idle_guess = (file->use & ASB_USE_GUESS) && decision.pattern && !strchr(decision.pattern, '/');
+    bool idle_guess =
+        (file->use & ASB_USE_GUESS) && decision.pattern && !strchr(decision.pattern, '/');
     return scratch || harmless_list || idle_guess ? asb_allowed(ASB_RULE_SCRATCH) : decision;
 }

@@ -22,7 +22,8 @@ static struct asb_binding find(struct asb_arena *arena, const struct asb_binding
     uint64_t bit = filter_bit(kind, name);
     bool inherited = false;
 
-    for (const struct asb_binding *binding = bindings; binding && (binding->filter & bit); binding = binding->next) {
+    for (const struct asb_binding *binding = bindings; binding && (binding->filter & bit);
+         binding = binding->next) {
         asb_arena_spend(arena, cost);
         inherited |= binding->kind == ASB_BINDING_NEW_SHELL;
         if (binding->kind != kind || strcmp(binding->name, name) != 0)
@@ -58,7 +59,8 @@ void asb_scope_bind(struct asb_walk *walk, struct asb_binding binding)
 
     *added = binding;
     added->next = walk->scope.bindings;
-    added->filter = filter_bit(binding.kind, binding.name) | (added->next ? added->next->filter : 0);
+    added->filter =
+        filter_bit(binding.kind, binding.name) | (added->next ? added->next->filter : 0);
     walk->scope.bindings = added;
 }
 

@@ -98,7 +98,8 @@ void asb_check_subscript(struct asb_walk *walk, const struct asb_field *value)
     }
 }
 
-void asb_check_assignment(struct asb_walk *walk, const char *name, const struct asb_field *assignment)
+void asb_check_assignment(struct asb_walk *walk, const char *name,
+                          const struct asb_field *assignment)
 {
     const char *text = assignment->text.bytes;
 

@@ -256,6 +256,7 @@ void asb_check_upload(struct asb_walk *walk, unsigned taint, struct asb_span spa
 void asb_check_subscript(struct asb_walk *walk, const struct asb_field *value);
 
 /* As asb_check_subscript(), and at the variables whose value bash runs. */
-void asb_check_assignment(struct asb_walk *walk, const char *name, const struct asb_field *assignment);
+void asb_check_assignment(struct asb_walk *walk, const char *name,
+                          const struct asb_field *assignment);
 
 bool asb_is_secret_variable(const char *name);
