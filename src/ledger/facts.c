@@ -185,7 +185,7 @@ int asb_facts_decode(json_t *run, struct asb_run_facts *facts, struct asb_facts_
             facts->exit_code = (int)json_integer_value(value);
         }
     }
-    return result == 0 && !facts->id ? -EBADMSG : result;
+    return result == 0 && !json_object_get(run, "id") ? -EBADMSG : result;
 }
 
 int asb_changes_decode(json_t *object, struct asb_changes *changes)

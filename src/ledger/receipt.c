@@ -49,7 +49,7 @@ static int sign(const struct signing *signing, const struct asb_hash_chain *chai
 {
     ASB_AUTO(asb_list_release) struct asb_list command = {0};
     struct asb_receipt *receipt = signing->receipt;
-    char command_sha256[ASB_SHA256_HEX_SIZE];
+    char command_sha256[ASB_SHA256_HEX_SIZE] = "";
     int result = asb_later_finish(&receipt->run_later, signing->changes);
 
     receipt->run.run_later = (const char *const *)receipt->run_later.items;

@@ -17,7 +17,8 @@ enum {
 
 static void start(struct asb_record *record)
 {
-    *record = (struct asb_record){.in_use = true, .folder = -1, .culprit = -1, .file.fd = -1};
+    *record = (struct asb_record){
+        .run.id = "", .folder = -1, .culprit = -1, .in_use = true, .file.fd = -1};
 }
 
 /* Reads and checks all of the file but its events. */
@@ -146,15 +147,19 @@ int asb_record_open(const struct asb_state *state, const char *name, struct asb_
                     struct asb_error *error)
 {
     bool looks_like_id = name[0] != '\0' && name[strspn(name, "0123456789abcdefABCDEF-")] == '\0';
+    bool names_a_run = looks_like_id || strcasecmp(name, "last") == 0;
 
     /* A run's name wins over a file's, since the sandbox may have made a file of that name. */
-    if (state && (looks_like_id || strcasecmp(name, "last") == 0)) {
+    if (state && names_a_run) {
         int result = asb_record_open_stored(state, name, record, error);
 
         if (result != -ESRCH || access(name, F_OK) < 0)
             return result;
     }
     start(record);
+    if (names_a_run && access(name, F_OK) < 0)
+        return asb_fail(error, ESRCH, "cannot look for run '%s': the state folder is unusable",
+                        name);
     int result = record->file.fd = open_file(name, error);
     if (result >= 0)
         result = load(record, error);

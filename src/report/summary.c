@@ -78,7 +78,7 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
 {
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
     const struct asb_refused_target *first = &group->targets[0];
-    const char *names[ASB_DIGEST_MAX_TARGETS];
+    const char *names[ASB_DIGEST_MAX_TARGETS] = {0};
 
     for (size_t i = 0; i < group->target_count; i++)
         names[i] = group->targets[i].name;

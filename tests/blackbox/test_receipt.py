@@ -131,6 +131,7 @@ def test_trust(scene):
     assert verdict(scene, run.receipt, "--key", run.receipt)["exit"] == 2
 
     elsewhere = scene.env | {"AGENT_SANDBOX_HOME": "/dev/null/state"}
+    assert "state folder" in verdict(scene, "last", env=elsewhere)["reason"]
     answer = verdict(scene, run.receipt, env=elsewhere)
     assert (answer["exit"], answer["intact"], answer["trusted"]) == (3, True, False)
     assert verdict(scene, run.receipt, "--key", public_key(scene), env=elsewhere)["exit"] == 0

@@ -306,7 +306,11 @@ def test_ocsf_has_every_event_with_what_its_class_requires(scene):
         assert all(line[name] for name in required[line["class_uid"]])
 
     by_target = {line["unmapped"]["target"]: line for line in lines}
-    moved, hook, waived = by_target["b"], by_target[".git/hooks/a b"], by_target["[2001:db8::1]:443"]
+    moved, hook, waived = (
+        by_target["b"],
+        by_target[".git/hooks/a b"],
+        by_target["[2001:db8::1]:443"],
+    )
     assert (moved["activity_id"], moved["file"]["name"]) == (5, "a")
     assert moved["file_result"]["path"] == str(scene.workspace / "b")
     assert (hook["severity_id"], hook["action_id"], hook["disposition_id"]) == (5, 2, 2)
