@@ -213,6 +213,32 @@ static void a_journal_edited_behind_its_writers_is_not_signed(void **state)
     assert_int_equal(seal(run), -EBADMSG);
 }
 
+/* No later event vouches for the last one, and the seal has yet to read that far. */
+static int edit_the_last_event(void *context, const struct asb_event *event)
+{
+    static const char ending[] = "0,\"type\":\"run.end\"}\n";
+    const struct run *run = context;
+    int fd = asb_journal_descriptor(run->receipt.journal);
+    off_t last_digit = journal_size(run) - (off_t)strlen(ending);
+    char digit = 0;
+
+    if (event->index > 0)
+        return 0;
+    assert_int_equal(pread(fd, &digit, 1, last_digit), 1);
+    assert_int_equal(pwrite(fd, digit == '0' ? "1" : "0", 1, last_digit), 1);
+    return 0;
+}
+
+static void nor_is_one_edited_while_it_is_sealed(void **state)
+{
+    const struct asb_changes none = {0};
+    struct run *run = *state;
+
+    append_many(run->receipt.journal);
+    assert_int_equal(asb_receipt_seal(&run->receipt, &none, edit_the_last_event, run, &run->error),
+                     -EBADMSG);
+}
+
 static void a_run_is_live_while_any_process_holds_its_folder(void **state)
 {
     struct run *run = *state;
@@ -238,6 +264,7 @@ int main(void)
         WITH_RUN(a_writer_may_die_at_any_instruction),
         WITH_RUN(a_write_that_fails_half_way_is_a_marked_gap),
         WITH_RUN(a_journal_edited_behind_its_writers_is_not_signed),
+        WITH_RUN(nor_is_one_edited_while_it_is_sealed),
         WITH_RUN(a_run_is_live_while_any_process_holds_its_folder),
     };
 
