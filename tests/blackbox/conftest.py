@@ -1,8 +1,37 @@
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
-from scene import Scene
+from jail import HOSTS, Jail
+from scene import BUILD, Scene
 
 
 @pytest.fixture
 def scene():
     with Scene() as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """Copies of the programs that any user can run, wherever the checkout is."""
+    with tempfile.TemporaryDirectory(prefix="asb-programs-", dir="/var/tmp") as folder:
+        Path(folder).chmod(0o755)
+        for name in ("agent-sandbox", "limited_host"):
+            shutil.copy(BUILD / name, folder)
+        yield Path(folder)
+
+
+@pytest.fixture(params=HOSTS, ids=lambda host: host.name)
+def jail(request, programs):
+    """Runs the test once for each kind of host."""
+    with Jail(request.param, programs) as made:
+        yield made
+
+
+@pytest.fixture
+def one_jail(programs):
+    """For what does not depend on the host."""
+    with Jail(HOSTS[0], programs) as made:
         yield made
