@@ -27,7 +27,7 @@ static struct asb_field found_below(struct asb_walk *walk, const struct search *
     struct asb_field pieces[] = {
         root < search->roots.count ? search->roots.fields[root] : asb_field_text(walk, ".", span),
         asb_field_text(walk, "*", span),
-        search->name ? *search->name : (struct asb_field){0},
+        search->name ? *search->name : asb_field_text(walk, "", span),
     };
     size_t count = search->name && !search->branches ? 3 : 2;
 

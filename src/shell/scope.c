@@ -8,7 +8,7 @@ static uint64_t filter_bit(enum asb_binding_kind kind, const char *name)
 {
     unsigned hash = 0;
 
-    if (kind != ASB_BINDING_VARIABLE)
+    if (kind != ASB_BINDING_VARIABLE || !name)
         return 1;
     for (; *name; name++)
         hash = hash * 31 + (unsigned char)*name;

@@ -8,6 +8,7 @@ enum {
     PROGRAM_NAME_MAX = 32
 };
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long lists go on over several lines. */
 static const struct asb_utility programs[] = {
     /* Searching and editing. */
     {"find", asb_walk_find},
@@ -285,6 +286,7 @@ static const struct asb_utility programs[] = {
      .options = {[ASB_OPTION_VALUE] = "--reuid --regid --groups --inh-caps --bounding-set",
                  [ASB_SWITCH_QUERY] = "-d -p --dump --pid"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static const struct asb_utility *find_exactly(const char *name)
 {
@@ -296,7 +298,7 @@ static const struct asb_utility *find_exactly(const char *name)
 
 const struct asb_utility *asb_utility_find(const char *name)
 {
-    char plain[PROGRAM_NAME_MAX] = "";
+    char plain[PROGRAM_NAME_MAX];
     size_t length = strlen(name);
 
     if (length >= sizeof plain)
@@ -307,5 +309,7 @@ const struct asb_utility *asb_utility_find(const char *name)
         length--;
     if (program || name[length] == '\0')
         return program;
-    return find_exactly(memcpy(plain, name, length));
+    memcpy(plain, name, length);
+    plain[length] = '\0';
+    return find_exactly(plain);
 }
