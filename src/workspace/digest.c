@@ -3,13 +3,10 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/parallel.h"
 
 #include <endian.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <sodium/crypto_shorthash.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,8 +15,6 @@ enum {
     BLOCK_SIZE = 64 << 10,
     LARGE_SIZE = 1 << 20,
     BYTES_PER_THREAD = 256 << 10,
-    THREAD_LIMIT = 16,
-    THREAD_STACK_SIZE = 256 << 10,
 };
 
 struct job {
@@ -29,26 +24,6 @@ struct job {
     atomic_int failure;
     size_t culprit;
 };
-
-uint64_t asb_inventory_stamp(const struct asb_inventory *inventory, const struct asb_item *item,
-                             const struct stat *status)
-{
-    uint64_t facts[8 + ASB_SHA256_SIZE / 8] = {
-        status->st_dev,
-        status->st_ino,
-        (uint64_t)status->st_mode << 8 | item->kind,
-        (uint64_t)status->st_size,
-        (uint64_t)status->st_mtim.tv_sec,
-        (uint64_t)status->st_mtim.tv_nsec,
-        (uint64_t)status->st_ctim.tv_sec,
-        (uint64_t)status->st_ctim.tv_nsec,
-    };
-    uint64_t stamp;
-
-    memcpy(facts + 8, item->digest, ASB_SHA256_SIZE);
-    crypto_shorthash((unsigned char *)&stamp, (unsigned char *)facts, sizeof facts, inventory->key);
-    return stamp | 1;
-}
 
 /*
  * Git's rule: a file changed in the tick in which we read it could change again and keep its times.
@@ -205,40 +180,14 @@ static void *work(void *context)
     return NULL;
 }
 
-/* Returns how many it started. The work gets done without any. */
-static size_t start_helpers(struct job *job, int64_t bytes, pthread_t helpers[THREAD_LIMIT])
-{
-    size_t count = 0;
-    cpu_set_t cores;
-    pthread_attr_t attributes;
-    sigset_t all;
-
-    if (bytes < BYTES_PER_THREAD || sched_getaffinity(0, sizeof cores, &cores) < 0 ||
-        pthread_attr_init(&attributes) != 0)
-        return 0;
-    sigfillset(&all);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    while (count + 1 < (size_t)CPU_COUNT(&cores) && count + 1 < THREAD_LIMIT &&
-           count < (size_t)bytes / BYTES_PER_THREAD &&
-           pthread_create(&helpers[count], &attributes, work, job) == 0)
-        count++;
-    pthread_attr_destroy(&attributes);
-    return count;
-}
-
 int asb_inventory_read(struct asb_snapshot *snapshot, int top, int64_t bytes,
                        struct asb_error *error)
 {
     struct asb_inventory *inventory = &snapshot->inventory;
     struct job job = {.snapshot = snapshot, .top = top};
-    pthread_t helpers[THREAD_LIMIT];
-    size_t count = start_helpers(&job, bytes, helpers);
     size_t kept = 0;
 
-    work(&job);
-    while (count > 0)
-        pthread_join(helpers[--count], NULL);
+    asb_parallel(work, &job, (size_t)bytes / BYTES_PER_THREAD);
     if (job.failure < 0)
         return asb_fail_system(error, job.failure, "cannot read %s/%s", snapshot->workspace,
                                asb_inventory_path(inventory, job.culprit));

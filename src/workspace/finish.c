@@ -3,7 +3,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "workspace/saved.h"
 
 #include <fcntl.h>
@@ -14,23 +13,18 @@
 
 struct finisher {
     int folder;
-    int workspace;
     const struct asb_changes *changes;
     int contents;
     FILE *final;
     uint64_t paths_end;
     bool saw_hard_links;
-
-    /* Paths tend to come a folder at a time. */
-    int parent;
-    size_t parent_length;
-    char parent_path[PATH_MAX];
+    struct asb_parent parent;
 };
 
 static void release_finisher(struct finisher *finisher)
 {
     asb_close(&finisher->contents);
-    asb_close(&finisher->parent);
+    asb_parent_release(&finisher->parent);
     asb_saved_end(&finisher->final);
 }
 
@@ -45,27 +39,12 @@ static bool is_listed(const struct asb_list *list, const char *path)
            bsearch(path, list->items, list->count, sizeof *list->items, compare_with_item);
 }
 
-static const char *enter_parent(struct finisher *finisher, const char *path)
-{
-    const char *name = asb_path_name(path);
-    size_t length = (size_t)(name - path);
-
-    if (finisher->parent < 0 || length != finisher->parent_length ||
-        memcmp(path, finisher->parent_path, length) != 0) {
-        asb_close(&finisher->parent);
-        finisher->parent = asb_saved_open_parent(finisher->workspace, path, &name);
-        finisher->parent_length = length;
-        memcpy(finisher->parent_path, path, length);
-    }
-    return name;
-}
-
 static int store_index_digest(const struct finisher *finisher, const char *path,
                               struct asb_saved *state)
 {
     uint8_t digest[ASB_SHA256_SIZE];
 
-    if (!S_ISREG(state->mode) || !asb_saved_index_digest(finisher->workspace, path, digest))
+    if (!S_ISREG(state->mode) || !asb_saved_index_digest(finisher->parent.workspace, path, digest))
         return 0;
     off_t offset = lseek(finisher->contents, 0, SEEK_END);
     if (offset < 0)
@@ -78,16 +57,16 @@ static int store_index_digest(const struct finisher *finisher, const char *path,
 static int record_final(struct finisher *finisher, const char *path)
 {
     const struct asb_changes *changes = finisher->changes;
-    const char *name = enter_parent(finisher, path);
+    const char *name = asb_parent_enter(&finisher->parent, path);
     struct asb_saved state;
     int result;
 
-    if (asb_saved_look(finisher->parent, name, &state) < 0)
+    if (asb_saved_look(finisher->parent.fd, name, &state) < 0)
         state.flags |= ASB_SAVED_UNKNOWN;
     if (is_listed(&changes->added, path) || is_listed(&changes->modified, path) ||
         is_listed(&changes->deleted, path)) {
         state.flags |= ASB_SAVED_SHOWN;
-        result = asb_saved_store(finisher->parent, name, finisher->contents,
+        result = asb_saved_store(finisher->parent.fd, name, finisher->contents,
                                  2 * ASB_SAVED_TOTAL_LIMIT, &state);
     } else {
         result = store_index_digest(finisher, path, &state);
@@ -127,8 +106,8 @@ static int record_siblings(struct finisher *finisher)
 
         if (strlen(path) >= PATH_MAX)
             continue;
-        const char *name = enter_parent(finisher, path);
-        if (asb_saved_look(finisher->parent, name, &state) < 0 || !S_ISREG(state.mode))
+        const char *name = asb_parent_enter(&finisher->parent, path);
+        if (asb_saved_look(finisher->parent.fd, name, &state) < 0 || !S_ISREG(state.mode))
             continue;
         state.flags = ASB_SAVED_SIBLING;
         result = asb_saved_append(paths, &finisher->paths_end, state, path);
@@ -172,11 +151,10 @@ int asb_originals_finish(int run_folder, int workspace, const struct asb_changes
     ASB_AUTO(release_finisher)
     struct finisher finisher = {
         .folder = folder,
-        .workspace = workspace,
         .changes = changes,
         .contents = -1,
         .paths_end = ASB_SAVED_MAGIC_SIZE,
-        .parent = -1,
+        .parent = {workspace, -1},
     };
     int result = folder < 0 ? folder : finish(&finisher);
 

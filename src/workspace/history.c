@@ -184,7 +184,7 @@ const char *asb_history_bytes(const struct asb_history *history, const struct as
 int asb_history_look(const struct asb_history *history, const char *path, struct asb_saved *state)
 {
     const char *name;
-    ASB_AUTO_CLOSE int parent = asb_saved_open_parent(history->workspace, path, &name);
+    ASB_AUTO_CLOSE int parent = asb_parent_open(history->workspace, path, &name);
 
     return asb_saved_look(parent, name, state);
 }
@@ -193,7 +193,7 @@ int asb_history_read_present(const struct asb_history *history, const char *path
                              const struct asb_saved *state, struct asb_buffer *out)
 {
     const char *name;
-    ASB_AUTO_CLOSE int parent = asb_saved_open_parent(history->workspace, path, &name);
+    ASB_AUTO_CLOSE int parent = asb_parent_open(history->workspace, path, &name);
     char target[PATH_MAX];
 
     asb_buffer_truncate(out, 0);

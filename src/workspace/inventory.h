@@ -78,6 +78,9 @@ ASB_MUST_CHECK int asb_inventory_read(struct asb_snapshot *snapshot, int top, in
 uint64_t asb_inventory_stamp(const struct asb_inventory *inventory, const struct asb_item *item,
                              const struct stat *status);
 
+/* For each item, whether its stamp still fits. Free the result, which is NULL without memory. */
+ASB_MUST_CHECK bool *asb_inventory_vouch(const struct asb_inventory *known, int top);
+
 /* Gives `item` the kind and digest of something that cannot be read. */
 void asb_inventory_opaque(struct asb_item *item, const struct stat *status);
 

@@ -152,7 +152,7 @@ static int start(struct asb_originals *originals)
 static int capture(const struct asb_originals *originals, const char *path, struct asb_saved *state)
 {
     const char *name;
-    ASB_AUTO_CLOSE int parent = asb_saved_open_parent(originals->workspace, path, &name);
+    ASB_AUTO_CLOSE int parent = asb_parent_open(originals->workspace, path, &name);
     int result = asb_saved_look(parent, name, state);
 
     if (result == 0)

@@ -22,7 +22,7 @@ enum likeness {
 int asb_plan_set_mode(const struct asb_plan *plan, const char *path, uint32_t mode)
 {
     const char *name;
-    ASB_AUTO_CLOSE int parent = asb_saved_open_parent(plan->history->workspace, path, &name);
+    ASB_AUTO_CLOSE int parent = asb_parent_open(plan->history->workspace, path, &name);
     char by_descriptor[32];
 
     if (parent < 0)

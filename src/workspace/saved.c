@@ -13,23 +13,6 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
-int asb_saved_open_parent(int workspace, const char *path, const char **name)
-{
-    char parent[PATH_MAX] = ".";
-
-    *name = asb_path_name(path);
-    if (path[0] == '\0') {
-        int copy = fcntl(workspace, F_DUPFD_CLOEXEC, 0);
-
-        return copy < 0 ? -errno : copy;
-    }
-    if (*name - path >= PATH_MAX)
-        return -ENAMETOOLONG;
-    if (*name > path)
-        *(char *)mempcpy(parent, path, (size_t)(*name - path) - 1) = '\0';
-    return asb_open_no_links(workspace, parent, O_PATH | O_DIRECTORY, 0);
-}
-
 static uint64_t nanoseconds(struct statx_timestamp time)
 {
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;

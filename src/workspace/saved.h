@@ -3,6 +3,7 @@
 
 #include "base/attributes.h"
 #include "crypto/sha256.h"
+#include "workspace/parent.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -46,11 +47,8 @@ struct asb_saved {
     uint32_t path_length;
 };
 
-/* Opens the folder that holds `path`, through no link, and points `name` at the last component. */
-ASB_MUST_CHECK int asb_saved_open_parent(int workspace, const char *path, const char **name);
-
 /*
- * Fills `state`, but for its contents. `parent` is what asb_saved_open_parent() returned, even a
+ * Fills `state`, but for its contents. `parent` is what asb_parent_open() returned, even a
  * failure: there is nothing below a file, a link or a missing folder.
  */
 ASB_MUST_CHECK int asb_saved_look(int parent, const char *name, struct asb_saved *state);

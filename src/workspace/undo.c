@@ -109,8 +109,7 @@ static bool link_to_sound_name(const struct job *job)
 
     if (!path)
         return false;
-    ASB_AUTO_CLOSE int parent =
-        asb_saved_open_parent(job->undo->plan.history->workspace, path, &name);
+    ASB_AUTO_CLOSE int parent = asb_parent_open(job->undo->plan.history->workspace, path, &name);
     return parent >= 0 && linkat(parent, name, job->parent, job->name, 0) == 0;
 }
 
@@ -148,23 +147,23 @@ static int create(const struct job *job)
                : 0;
 }
 
-/* As asb_saved_open_parent(), making the folders that have gone since the run. */
+/* As asb_parent_open(), making the folders that have gone since the run. */
 static int make_parent(int workspace, const char *path, const char **name)
 {
     char partial[PATH_MAX];
-    int parent = asb_saved_open_parent(workspace, path, name);
+    int parent = asb_parent_open(workspace, path, name);
 
     if (parent != -ENOENT)
         return parent;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *(char *)mempcpy(partial, path, (size_t)(slash - path)) = '\0';
-        ASB_AUTO_CLOSE int above = asb_saved_open_parent(workspace, partial, name);
+        ASB_AUTO_CLOSE int above = asb_parent_open(workspace, partial, name);
         if (above < 0)
             return above;
         if (mkdirat(above, *name, ACCESSPERMS) < 0 && errno != EEXIST)
             return -errno;
     }
-    return asb_saved_open_parent(workspace, path, name);
+    return asb_parent_open(workspace, path, name);
 }
 
 static void note_result(struct asb_step *step, int result)

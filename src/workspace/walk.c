@@ -32,6 +32,7 @@ struct walk {
     const struct asb_snapshot_scope *scope;
     const struct asb_snapshot *before;
     const struct asb_inventory *known;
+    const bool *vouched;
     size_t cursor; /* into `known`, which is in the order of the walk */
     size_t rules_size;
     int64_t pending;
@@ -179,16 +180,17 @@ static bool predates(const struct timespec *left, const struct timespec *right)
                                          : left->tv_nsec < right->tv_nsec;
 }
 
-static void fill_item(struct walk *walk, struct asb_item *item, const struct asb_item *known,
-                      const struct stat *status)
+static int add_vouched(struct walk *walk, bool hidden)
 {
-    if (known && known->stamp == asb_inventory_stamp(walk->known, known, status)) {
-        memcpy(item->digest, known->digest, sizeof item->digest);
-        item->kind = known->kind;
-        item->stamp = known->stamp;
-    } else {
-        walk->pending += COST_OF_OPENING + (status->st_size < INT_MAX ? status->st_size : INT_MAX);
-    }
+    const struct asb_item *known = &walk->known->items[walk->cursor];
+    struct asb_item *item = add_item(walk, hidden);
+
+    if (!item)
+        return walk->snapshot->inventory.names.status;
+    memcpy(item->digest, known->digest, sizeof item->digest);
+    item->kind = known->kind;
+    item->stamp = known->stamp;
+    return 0;
 }
 
 static int visit_file(struct walk *walk, const struct folder *folder, const char *name)
@@ -200,6 +202,8 @@ static int visit_file(struct walk *walk, const struct folder *folder, const char
 
     if (shown < 0 || (!shown && (!shown_then || folder->excused)))
         return shown;
+    if (is_known && walk->vouched[walk->cursor])
+        return add_vouched(walk, !shown);
     if (strlen(walk->relative) >= PATH_MAX)
         return add_opaque(walk, folder->fd, name, !shown);
     if (fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
@@ -214,7 +218,7 @@ static int visit_file(struct walk *walk, const struct folder *folder, const char
         return walk->snapshot->inventory.names.status;
     item->revealed =
         walk->before && !shown_then && predates(&status.st_ctim, &walk->before->started);
-    fill_item(walk, item, is_known ? &walk->known->items[walk->cursor] : NULL, &status);
+    walk->pending += COST_OF_OPENING + (status.st_size < INT_MAX ? status.st_size : INT_MAX);
     return 0;
 }
 
@@ -351,9 +355,10 @@ int64_t asb_inventory_walk(struct asb_snapshot *snapshot, int top,
                            struct asb_error *error)
 {
     ASB_AUTO(asb_git_tree_release) struct asb_git_tree tree = {0};
-    struct walk walk = {.snapshot = snapshot, .scope = scope, .before = before, .known = known};
+    ASB_AUTO_FREE bool *vouched = asb_inventory_vouch(known, top);
+    struct walk walk = {snapshot, scope, before, known, vouched};
     struct folder folder = {.fd = top};
-    int result = enter_workspace(&walk, &folder, &tree);
+    int result = vouched ? enter_workspace(&walk, &folder, &tree) : -ENOMEM;
 
     if (result == 0)
         result = walk_folder(&walk, &folder);

@@ -11,42 +11,14 @@ import time
 
 import pytest
 from churn import Churn
-from scene import PROGRAM
-from trees import AS_OWNER, SavingRun, as_git_sees, read_tree
+from trees import AS_OWNER, SavingRun, check_round_trip, patch, read_tree, undo
 
 HUGE = "truncate -s 300M"
-
-
-def undo(scene, *flags, prefix=()):
-    """Returns the exit code, and the outcome for each path."""
-    done = scene.finish(scene.spawn([*prefix, PROGRAM, "undo", "--json", *flags, "last"]))
-    assert done.stdout, done.stderr
-    return done.returncode, {p["path"]: p["outcome"] for p in json.loads(done.stdout)["paths"]}
-
-
-def patch(scene):
-    done = scene.run("diff", "last", binary=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def saved(scene, name):
     (path,) = scene.state.glob(f"*/runs/*/originals/{name}")
     return path
-
-
-def check_round_trip(scene, first):
-    """After a run: undo gives `first` again, and the patch then gives the run's result."""
-    last, text = read_tree(scene.workspace), patch(scene)
-    code, outcomes = undo(scene)
-    assert (code, read_tree(scene.workspace)) == (0, first), outcomes
-    assert undo(scene) == (0, {})
-    assert patch(scene) == text
-    scene.put("../run.patch", text)
-    # To git there are no FIFOs or empty folders, and it will not replace one.
-    scene.outside("find . -type p -delete; find . -mindepth 1 -type d -empty -delete")
-    scene.outside("git apply --allow-empty --whitespace=nowarn ../run.patch")
-    assert as_git_sees(read_tree(scene.workspace)) == as_git_sees(last)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ASB_SEEDS", 12))))

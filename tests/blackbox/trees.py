@@ -1,10 +1,11 @@
 """What the tests of snapshots, git configuration, diff and undo share."""
 
+import json
 import os
 import stat
 import subprocess
 
-from scene import BUILD
+from scene import BUILD, PROGRAM
 
 # Root ignores permissions; with these capabilities gone it meets them as any owner does.
 DROPPED = "-dac_override,-dac_read_search"
@@ -43,6 +44,33 @@ def as_git_sees(tree):
         for path, (mode, data) in tree.items()
         if data is not None and ".git" not in path.split("/")
     }
+
+
+def undo(scene, *flags, prefix=()):
+    """Returns the exit code, and the outcome for each path."""
+    done = scene.finish(scene.spawn([*prefix, PROGRAM, "undo", "--json", *flags, "last"]))
+    assert done.stdout, done.stderr
+    return done.returncode, {p["path"]: p["outcome"] for p in json.loads(done.stdout)["paths"]}
+
+
+def patch(scene):
+    done = scene.run("diff", "last", binary=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def check_round_trip(scene, first):
+    """After a run: undo gives `first` again, and the patch then gives the run's result."""
+    last, text = read_tree(scene.workspace), patch(scene)
+    code, outcomes = undo(scene)
+    assert (code, read_tree(scene.workspace)) == (0, first), outcomes
+    assert undo(scene) == (0, {})
+    assert patch(scene) == text
+    scene.put("../run.patch", text)
+    # To git there are no FIFOs or empty folders, and it will not replace one.
+    scene.outside("find . -type p -delete; find . -mindepth 1 -type d -empty -delete")
+    scene.outside("git apply --allow-empty --whitespace=nowarn ../run.patch")
+    assert as_git_sees(read_tree(scene.workspace)) == as_git_sees(last)
 
 
 class SavingRun:

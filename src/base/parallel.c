@@ -1,0 +1,33 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
+enum {
+    HELPER_LIMIT = 15,
+    STACK_SIZE = 256 << 10,
+};
+
+void asb_parallel(void *(*work)(void *context), void *context, size_t helpers)
+{
+    pthread_t threads[HELPER_LIMIT];
+    pthread_attr_t attributes;
+    cpu_set_t cores;
+    sigset_t all;
+    size_t count = 0;
+
+    if (helpers > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0 &&
+        pthread_attr_init(&attributes) == 0) {
+        sigfillset(&all);
+        pthread_attr_setsigmask_np(&attributes, &all);
+        pthread_attr_setstacksize(&attributes, STACK_SIZE);
+        while (count < helpers && count < HELPER_LIMIT && count + 1 < (size_t)CPU_COUNT(&cores) &&
+               pthread_create(&threads[count], &attributes, work, context) == 0)
+            count++;
+        pthread_attr_destroy(&attributes);
+    }
+    work(context);
+    while (count > 0)
+        pthread_join(threads[--count], NULL);
+}
