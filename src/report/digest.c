@@ -55,7 +55,7 @@ static void release_group(struct asb_refusals *group)
 {
     for (size_t i = 0; i < group->target_count; i++) {
         free(group->targets[i].name);
-        free(group->targets[i].program);
+        free(group->targets[i].cause);
         free(group->targets[i].detail);
     }
     free(group->targets);
@@ -79,15 +79,15 @@ static int add_target(struct asb_refusals *group, const char *name, const struct
     int result = asb_array_grow(&group->targets, group->target_count, sizeof *group->targets);
     if (result < 0)
         return result;
-    const char *program = asb_path_name(event->target ? event->target : "");
-    struct asb_refused_target target = {copy(name, &result), copy(program, &result),
+    struct asb_refused_target target = {copy(name, &result),
+                                        copy(event->target ? event->target : "", &result),
                                         copy(event->detail, &result), 1, event->index};
     if (result == 0) {
         group->targets[group->target_count++] = target;
         return 0;
     }
     free(target.name);
-    free(target.program);
+    free(target.cause);
     free(target.detail);
     return result;
 }

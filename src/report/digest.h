@@ -7,9 +7,9 @@
 #define ASB_DIGEST_MAX_TARGETS 25 /* in each group */
 
 struct asb_refused_target {
-    char *name;    /* a file, address or command line; cut if very long */
-    char *program; /* the last component of the event's target */
-    char *detail;  /* of its first event, or NULL */
+    char *name;   /* a file, address or command line; cut if very long */
+    char *cause;  /* the event's target: for a command, the program or file that was at fault */
+    char *detail; /* of its first event, or NULL */
     uint64_t count;
     uint64_t first_event;
 };

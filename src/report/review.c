@@ -95,12 +95,13 @@ int asb_review_text(struct asb_record *record, bool unfolded, int fd, struct asb
     return asb_report_finish(&review.output, error);
 }
 
-static void add_refusals(struct asb_buffer *out, const struct asb_refusals *group)
+static void add_refusals(struct asb_buffer *out, const struct asb_refusals *group,
+                         const struct asb_run_facts *run)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
 
-    asb_wording_advice(&advice, group, &group->targets[0]);
+    asb_wording_advice(&advice, group, &group->targets[0], run);
     asb_json_raw(out, NULL, "{");
     asb_json_text(out, "type", asb_event_type_name(group->type));
     asb_json_text(out, "finding", kind->id);
@@ -161,7 +162,7 @@ int asb_review_json(struct asb_record *record, int fd, struct asb_error *error)
     asb_json_raw(out, "changes", asb_buffer_text(&record->checkpoint.changes));
     asb_json_raw(out, "refusals", "[");
     for (size_t i = 0; i < review.digest.group_count; i++)
-        add_refusals(out, &review.digest.groups[i]);
+        add_refusals(out, &review.digest.groups[i], &record->run);
     asb_buffer_add_byte(out, ']');
     asb_json_raw(out, "processes", "[");
     for (size_t i = 1; i < review.tree.count; i++)

@@ -1,6 +1,5 @@
 #include "report/export.h"
 
-#include "base/path.h"
 #include "base/text.h"
 #include "report/json.h"
 #include "report/wording.h"
@@ -95,7 +94,7 @@ static void describe(struct asb_buffer *out, const struct asb_run_facts *run,
 
 static bool stays_inside(const char *path)
 {
-    return path && path[0] != '\0' && path[0] != '/' && strcmp(path, ".") != 0 &&
+    return path[0] != '\0' && path[0] != '/' && strcmp(path, ".") != 0 &&
            !asb_text_among(path, (const char *const[]){"..", "../*", "*/../*", "*/..", NULL});
 }
 
@@ -107,9 +106,8 @@ static const char *policy_file(const struct asb_run_facts *run, const struct asb
     /* Built-in profiles and flags have neither a folder nor an extension. */
     if (!file || origin->line == 0 || !strpbrk(file, "./"))
         return NULL;
-    if (file[0] == '/')
-        file = run->workspace ? asb_path_below(file, run->workspace) : NULL;
-    while (file && asb_text_starts(file, "./"))
+    file = asb_wording_path(file, run);
+    while (asb_text_starts(file, "./"))
         file += 2;
     return stays_inside(file) ? file : NULL;
 }

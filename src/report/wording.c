@@ -99,6 +99,14 @@ void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
         asb_buffer_format(out, decision->waived ? "would be refused: %s" : "refused to %s", verb);
 }
 
+const char *asb_wording_path(const char *path, const struct asb_run_facts *run)
+{
+    const char *below =
+        path[0] == '/' && run->workspace ? asb_path_below(path, run->workspace) : NULL;
+
+    return below && *below ? below : path;
+}
+
 bool asb_wording_opens_tag(const char *text)
 {
     return text[0] == '<' && text[1] != '\0' &&
@@ -109,7 +117,6 @@ static void add_rule(struct asb_buffer *out, const struct asb_decision *decision
                      const struct asb_run_facts *run)
 {
     const char *file = decision->origin.file;
-    const char *below = file && run->workspace ? asb_path_below(file, run->workspace) : NULL;
 
     asb_wording_text(out, decision->rule, ENTRY_WIDTH);
     if (decision->pattern) {
@@ -120,7 +127,7 @@ static void add_rule(struct asb_buffer *out, const struct asb_decision *decision
     if (!file)
         return;
     asb_buffer_add_text(out, " (");
-    asb_wording_text(out, below ? below : file, ENTRY_WIDTH);
+    asb_wording_text(out, asb_wording_path(file, run), ENTRY_WIDTH);
     if (decision->origin.line > 0)
         asb_buffer_format(out, ":%u", decision->origin.line);
     asb_buffer_add_byte(out, ')');
@@ -180,19 +187,21 @@ static bool covers_a_folder_of(const char *pattern, const char *path)
 }
 
 static void add_remedy(struct asb_buffer *out, enum remedy remedy,
-                       const struct asb_decision *decision, const struct asb_refused_target *target)
+                       const struct asb_decision *decision, const char *cause)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer entry = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer quoted = {0};
     const char *pattern = decision->pattern ? decision->pattern : "";
 
-    if (remedy == EXCEPT_PATH && covers_a_folder_of(pattern, target->name))
+    if (remedy == EXCEPT_PATH && covers_a_folder_of(pattern, cause))
         remedy = EXCEPT_ENTRY;
+    if (remedy == EXCEPT_ENTRY && !decision->pattern)
+        return;
     asb_buffer_add_text(&entry, remedy == EXCEPT_PATH || remedy == EXCEPT_ENTRY ? "!" : "");
     if (remedy == EXCEPT_ENTRY)
         asb_buffer_add_text(&entry, pattern);
     else
-        add_literal(&entry, remedy == ADD_PROGRAM ? target->program : target->name);
+        add_literal(&entry, remedy == ADD_PROGRAM ? asb_path_name(cause) : cause);
     asb_buffer_add_text(&entry, remedy == ADD_PROGRAM ? "*" : "");
 
     asb_text_json(&quoted, entry.data, entry.length);
@@ -203,7 +212,7 @@ static void add_remedy(struct asb_buffer *out, enum remedy remedy,
 }
 
 void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
-                        const struct asb_refused_target *target)
+                        const struct asb_refused_target *target, const struct asb_run_facts *run)
 {
     const char *rule = group->decision.rule;
 
@@ -215,7 +224,8 @@ void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group
         asb_buffer_add_text(out, "the policy allows no network");
     for (size_t i = 0; i < ASB_COUNT(remedies); i++)
         if (strcmp(remedies[i].key, rule) == 0)
-            add_remedy(out, remedies[i].remedy, &group->decision, target);
+            add_remedy(out, remedies[i].remedy, &group->decision,
+                       asb_wording_path(target->cause, run));
 }
 
 void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,
@@ -224,7 +234,7 @@ void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group
     ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
 
     add_rule(out, &group->decision, run);
-    asb_wording_advice(&advice, group, target);
+    asb_wording_advice(&advice, group, target, run);
     if (advice.length > 0)
         asb_buffer_format(out, "; %s", advice.data);
 }

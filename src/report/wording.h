@@ -23,6 +23,9 @@ void asb_wording_subject(struct asb_buffer *out, const struct asb_event *event, 
 void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
                          const struct asb_decision *decision);
 
+/* `path` relative to the run's workspace if it lies below that, and otherwise as it is. */
+const char *asb_wording_path(const char *path, const struct asb_run_facts *run);
+
 /* Whether printable text starts with what a page could take for an HTML tag. */
 bool asb_wording_opens_tag(const char *text);
 
@@ -32,4 +35,4 @@ void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group
 
 /* How to allow a target of the group, or why one cannot. Appends nothing for an unknown rule. */
 void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
-                        const struct asb_refused_target *target);
+                        const struct asb_refused_target *target, const struct asb_run_facts *run);

@@ -107,6 +107,18 @@ def test_following_the_advice_allows_the_action(scene, keys, verb, target, entry
     assert inspect({key: [*keys.get(key, []), entry]})["decision"] == "allow"
 
 
+@pytest.mark.parametrize(
+    ("keys", "text", "advice"),
+    [
+        ({}, "echo > .github/workflows/ci.yml", '"!.github/workflows/ci.yml" to protected_paths'),
+        ({"allowed_commands": ["ls"]}, "ls; touch a/b", '"touch*" to allowed_commands'),
+    ],
+)
+def test_advice_on_shell_text_names_what_was_at_fault(scene, keys, text, advice):
+    done = scene.run("exec", "--policy", scene.policy(**keys), "--", "sh", "-c", text)
+    assert done.returncode == 126 and advice in done.stderr
+
+
 def test_audit_mode_says_would(scene):
     waived = refusal("file.read", ".env", "denied_paths", "AS005", waived=True)
     assert said(scene, [waived])[0].startswith("would be refused: read .env")
