@@ -109,7 +109,10 @@ static int start_process(struct asb_tree *tree, const struct asb_event *event)
         return (int)at;
     struct asb_process *process = &tree->processes[at];
     process->born = event->born;
-    return process->program || !event->target[0] ? 0 : set_program(process, event->target);
+    /* Until it runs another, a process runs its parent's program. */
+    const char *program =
+        event->target[0] ? event->target : tree->processes[process->parent].program;
+    return process->program || !program ? 0 : set_program(process, program);
 }
 
 /* A process that runs one program after another is shown by its first and its last. */

@@ -222,10 +222,17 @@ void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group
         asb_buffer_add_text(out, "to allow more, raise it in the policy");
     else if (strcmp(rule, "allow_network") == 0)
         asb_buffer_add_text(out, "the policy allows no network");
-    for (size_t i = 0; i < ASB_COUNT(remedies); i++)
-        if (strcmp(remedies[i].key, rule) == 0)
-            add_remedy(out, remedies[i].remedy, &group->decision,
-                       asb_wording_path(target->cause, run));
+    for (size_t i = 0; i < ASB_COUNT(remedies); i++) {
+        char cause[PATH_MAX];
+
+        if (strcmp(remedies[i].key, rule) != 0)
+            continue;
+        snprintf(cause, sizeof cause, "%s", asb_wording_path(target->cause, run));
+        /* The firewall's target is a whole command out of the shell text. */
+        if (remedies[i].remedy == ADD_PROGRAM && group->type == ASB_EVENT_COMMAND_START)
+            cause[strcspn(cause, " ")] = '\0';
+        add_remedy(out, remedies[i].remedy, &group->decision, cause);
+    }
 }
 
 void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,

@@ -197,6 +197,16 @@ def test_the_tree_ties_each_action_to_its_process(scene):
     assert (answer["findings"], answer["refusals"][0]["targets"]) == (1, [".env"])
 
 
+def test_a_real_run_is_drawn(scene):
+    assert scene.run("exec", "--", "sh", "-c", "(echo > made); rm made; true").returncode == 0
+    assert scene.run("show", "last").stdout.split("\n\n")[1].splitlines()[1:] == [
+        "├─ sh (forked)",
+        "│    + wrote made",
+        "└─ rm made",
+        "     + deleted made",
+    ]
+
+
 def test_a_large_build_is_folded_around_its_refusal(scene):
     events = []
     for n in range(10, 2010, 2):
