@@ -8,7 +8,7 @@ static uint64_t filter_bit(enum asb_binding_kind kind, const char *name)
 {
     unsigned hash = 0;
 
-    if (kind != ASB_BINDING_VARIABLE || !name)
+    if (kind != ASB_BINDING_VARIABLE)
         return 1;
     for (; *name; name++)
         hash = hash * 31 + (unsigned char)*name;
@@ -162,6 +162,7 @@ static void unsettle(struct asb_walk *walk, const struct asb_binding *binding, u
 
     if (!(newest.flags & ASB_BOUND_KNOWN) && (newest.taint | taint) == newest.taint)
         return;
+    newest.name = binding->name;
     newest.flags &= ~ASB_BOUND_KNOWN;
     newest.taint |= taint;
     asb_scope_bind(walk, newest);

@@ -208,6 +208,9 @@ def test_what_cannot_be_resolved_is_denied_under_any_policy(scene):
         source <(tool completion)
         env -S 'a\_b'
         a=ls; read a; $a
+        a=ls; getopts x a; $a
+        a=ls; let a=1; $a
+        a=ls; ((a = 1)); $a
         a=ls; printf -v a %s x; $a
         a=ls; declare "$b=x"; $a
         a=ls; declare -n b=a; b=x; $a
