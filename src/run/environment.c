@@ -45,6 +45,14 @@ static const struct {
     {".git/index.lock", "GIT_OPTIONAL_LOCKS", "0", NULL},
 };
 
+/* Unasked, these tools look for news of themselves, and the refusal would count as a finding. */
+static const char *const quiet[][2] = {
+    {"NPM_CONFIG_UPDATE_NOTIFIER", "false"},
+    {"NPM_CONFIG_AUDIT", "false"},
+    {"NO_UPDATE_NOTIFIER", "1"},
+    {"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
+};
+
 const char *const *asb_runner_file_variables(void)
 {
     static const char *const names[] = {"GITHUB_ENV",   "GITHUB_PATH",         "GITHUB_OUTPUT",
@@ -127,6 +135,9 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
 
     for (char **entry = environ; result == 0 && *entry; entry++)
         result = pass_on(context, *entry, environment);
+    for (size_t i = 0; result == 0 && i < ASB_COUNT(quiet); i++)
+        if (!getenv(quiet[i][0]))
+            result = asb_list_format(environment, "%s=%s", quiet[i][0], quiet[i][1]);
     if (result == 0)
         result = asb_list_format(environment, "HOME=%s/home", scratch);
     if (result == 0)

@@ -66,15 +66,18 @@ static int load_policy(struct asb_run *run, const struct asb_run_request *reques
 
 static int open_ledger(struct asb_run *run, struct asb_error *error)
 {
-    /* The ledger never holds a secret, even if the policy lets one through to the terminal. */
-    int result =
-        asb_scrubber_for_environment(environ, &run->policy->redact_patterns, &run->scrubber, error);
-    struct asb_journal_options options = {.filter = scrub_for_ledger, .context = run->scrubber};
+    /* The key leaves the environment first, or the scrubber, which wardens inherit, would hold it.
+     */
+    int result = asb_key_load(&run->state, &run->key, error);
 
     if (result == 0)
-        result = asb_key_load(&run->state, &run->key, error);
+        result = asb_scrubber_for_environment(environ, &run->policy->redact_patterns,
+                                              &run->scrubber, error);
     if (result < 0)
         return result;
+    /* The ledger never holds a secret, even if the policy lets one through to the terminal. */
+    struct asb_journal_options options = {.filter = scrub_for_ledger, .context = run->scrubber};
+
     run->survey.layout.key = asb_key_file(run->key);
     run->folder = asb_store_create(&run->state, run->id, error);
     return run->folder < 0 ? run->folder

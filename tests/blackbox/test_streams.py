@@ -1,0 +1,94 @@
+"""Standard streams and signals behave as they do with no sandbox."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+
+import pytest
+
+
+def test_binary_data_passes_both_ways(jail):
+    data = random.Random(1).randbytes(3 << 20)
+    assert jail.exec("cat", feed=data, binary=True).stdout == data
+
+
+def test_one_destination_keeps_the_order_of_both_streams(one_jail):
+    done = one_jail.sh(
+        "for i in $(seq 200); do echo o$i; echo e$i >&2; done", stderr=subprocess.STDOUT
+    )
+    assert done.stdout.split()[:400] == [f"{kind}{i}" for i in range(1, 201) for kind in "oe"]
+
+
+def test_a_closed_pipe_ends_the_writer(jail):
+    keeper = jail.start(*jail.words("yes"))
+    assert keeper.stdout.read(2) == b"y\n"
+    keeper.stdout.close()
+    assert keeper.wait(30) == 128 + signal.SIGPIPE
+    assert jail.run("verify", jail.receipt).returncode == 0
+
+
+def test_unread_input_is_left_for_the_next_command(one_jail):
+    with one_jail.put(one_jail.root / "input", "one\ntwo\n").open("rb", buffering=0) as source:
+        assert one_jail.sh("read -r line; echo $line", stdin=source).stdout == "one\n"
+        assert source.read() == b"two\n"
+
+
+def test_input_can_be_reopened_but_never_written(jail):
+    path = jail.put(jail.root / "input", "given\n")
+    with path.open("r+b") as source:
+        done = jail.sh(
+            "cat /dev/stdin; echo x >&0; echo x > /dev/stdin; chmod 777 /dev/stdin", stdin=source
+        )
+    assert (done.stdout, path.read_text()) == ("given\n", "given\n")
+    assert not path.stat().st_mode & 0o111
+
+
+def test_input_that_could_be_a_way_out_is_refused(one_jail):
+    folder = os.open(one_jail.neighbour, os.O_RDONLY)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagrams:
+        for source in (folder, datagrams):
+            done = one_jail.exec("touch", "ran", stdin=source)
+            assert (done.returncode, "standard input" in done.stderr) == (125, True)
+    os.close(folder)
+    assert not one_jail.has("ran")
+
+
+def test_output_that_cannot_be_written_is_no_success(one_jail):
+    with open("/dev/full", "wb") as full:
+        done = one_jail.exec("echo", "lost", stdout=full)
+    assert (done.returncode, "No space left" in done.stderr) == (125, True)
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
+def test_signals_reach_the_handler(jail, name):
+    keeper = jail.begin(
+        f"trap 'echo caught; exit 9' {name}; : > ready; while :; do sleep 0.05; done"
+    )
+    jail.wait_for("ready")
+    keeper.send_signal(getattr(signal, "SIG" + name))
+    done = jail.finish(keeper)
+    assert (done.returncode, done.stdout) == (9, "caught\n")
+
+
+def test_signal_dispositions_are_inherited_as_usual(one_jail):
+    script = "grep -E 'SigIgn|SigBlk' /proc/self/status"
+    command = ["nohup", "sh", one_jail.put("signals.sh", script)]
+    bare = one_jail.finish(one_jail.spawn(command))
+    boxed = one_jail.spawn(["nohup", one_jail.program, "exec", "--", *command[1:]])
+    assert one_jail.finish(boxed).stdout == bare.stdout
+
+
+def test_the_shells_own_children_survive_a_killed_warden(jail):
+    script = 'sleep 60 <&- >&- 2>&- & echo $! > ../bystander; exec "$@"'
+    words = [*jail.prefix, jail.program, *jail.words(*jail.script(": > ready; sleep 30"))]
+    keeper = jail.spawn(["sh", "-c", script, "sh", *words])
+    jail.wait_for("ready")
+    subprocess.run(["pkill", "-KILL", "-P", str(keeper.pid), "asb-warden"], check=True)
+    done = jail.finish(keeper)
+    assert (done.returncode, "warden was killed" in done.stderr) == (125, True)
+    bystander = int(jail.text("../bystander"))
+    with open(f"/proc/{bystander}/status") as status:
+        assert "(sleeping)" in status.read()
+    os.kill(bystander, signal.SIGKILL)
