@@ -82,7 +82,7 @@ static bool grow(struct asb_originals *originals)
 
     if (!slots)
         return false;
-    for (size_t i = 0; i < originals->slot_count; i++)
+    for (size_t i = 0; originals->slots && i < originals->slot_count; i++)
         if (originals->slots[i] != 0)
             *find_slot(slots, count, originals->slots[i]) = originals->slots[i];
     free(originals->slots);
@@ -121,6 +121,8 @@ static int start(struct asb_originals *originals)
 {
     struct statfs system;
 
+    if (!originals->slots && !grow(originals))
+        return -ENOMEM;
     if (getrandom(originals->key, sizeof originals->key, 0) < 0 ||
         (mkdirat(originals->run_folder, ASB_ORIGINALS_FOLDER, 0700) < 0 && errno != EEXIST))
         return -errno;
@@ -161,9 +163,10 @@ static int capture(const struct asb_originals *originals, const char *path, stru
      * On tmpfs a write through a mapping can leave every time alone, and so fool the stat cache.
      * An empty chown moves the change time; it would also clear the set-id bits.
      */
-    if (originals->on_tmpfs && S_ISREG(state->mode) && !(state->mode & (S_ISUID | S_ISGID)) &&
-        fchownat(parent, name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOMEM)
-        return -ENOMEM;
+    if (result == 0 && originals->on_tmpfs && S_ISREG(state->mode) &&
+        !(state->mode & (S_ISUID | S_ISGID)) &&
+        fchownat(parent, name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == EPERM || errno == EROFS || errno == ENOENT ? 0 : -errno;
     return result;
 }
 
@@ -174,8 +177,7 @@ static int save(struct asb_originals *originals, const char *path)
     struct stat status;
     int result = 0;
 
-    if (originals->overflowed ||
-        (originals->slots && *find_slot(originals->slots, originals->slot_count, fingerprint)))
+    if (originals->overflowed || *find_slot(originals->slots, originals->slot_count, fingerprint))
         return 0;
     if (originals->size >= ASB_SAVED_PATHS_LIMIT) {
         state.flags = ASB_SAVED_OVERFLOW;
@@ -201,7 +203,7 @@ int asb_originals_save(struct asb_originals *originals, const char *path, struct
 {
     int result = strlen(path) < PATH_MAX ? 0 : -ENAMETOOLONG;
 
-    if (result == 0 && originals->paths < 0)
+    if (result == 0 && (originals->paths < 0 || !originals->slots))
         result = start(originals);
     if (result == 0)
         result = save(originals, path);

@@ -186,7 +186,7 @@ def test_harmless_changes_reach_the_real_file(scene, script):
         "git clone -q source new",
         "git clone -q --mirror source new",
         "git clone -q --depth 1 --no-tags file://$PWD/source new",
-        "git clone -q source new; cd new; git checkout -qb x --track origin/main; git push -qu origin x",
+        "git clone -q source new; cd new; git branch -qt x origin/main; git push -qu origin x",
         "git init -q -b y new; cd new; git commit -qm x --allow-empty; git push -qu ../source y",
     ],
 )
@@ -285,7 +285,8 @@ def install(scene):
 
 def test_the_global_configuration_means_the_same_in_the_scratch_home(scene):
     files = {
-        "dots/main": '[user]name=Main\nemail=main@x\n[include]path=dots/more\n[includeIf "gitdir:~/work/"]\n'
+        "dots/main": "[user]name=Main\nemail=main@x\n[include]path=dots/more\n"
+        '[includeIf "gitdir:~/work/"]\n'
         "path=~/dots/work\n[credential]helper=SECRET\n[commit]gpgSign=true\n",
         "dots/more": "[core]excludesFile=~/dots/ignore\n[github]token=SECRET\n",
         "dots/work": "[user]email=work@x\npassword=SECRET\n",

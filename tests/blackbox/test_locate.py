@@ -78,7 +78,8 @@ def test_linked_worktrees_and_submodules_find_their_repository(scene):
     [
         "echo 'gitdir: ../victim/.git' > .git",
         "echo 'gitdir: ../victim/.git/worktrees/linked' > .git",
-        "mkdir f; echo 'gitdir: f' > .git; echo $PWD/.git > f/gitdir; echo ../../victim/.git > f/commondir",
+        "mkdir f; echo 'gitdir: f' > .git; echo $PWD/.git > f/gitdir;"
+        "echo ../../victim/.git > f/commondir",
         "ln -s ../linked/.git .git",
         "ln -s ../victim/.git .git",
         "mkfifo .git",

@@ -1,4 +1,4 @@
-"""The workspace's hash and changes, against docs/review.md and against git's own choice of files."""
+"""The workspace's hash and changes, against docs/review.md and git's own choice of files."""
 
 import fcntl
 import hashlib
@@ -147,7 +147,7 @@ def test_a_damaged_index_is_survived(scene):
             )
             assert snapshot(scene) in possible
     scene.outside(
-        "rm .git/index .git/config .git/info/exclude; mkfifo .git/{index,config,info/exclude} d/.gitignore"
+        "cd .git; rm index config info/exclude; mkfifo index config info/exclude ../d/.gitignore"
     )
     assert snapshot(scene) in possible
 
