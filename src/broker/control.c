@@ -73,12 +73,17 @@ static int signal_other(void *context, pid_t pid)
     return 0;
 }
 
+/* Signal 0 only asks whether a process exists. */
+static unsigned signal_facts(int signal)
+{
+    return signal == 0 ? ASB_FACT_ROUTINE : 0;
+}
+
 int asb_serve_kill(struct asb_call *call)
 {
     pid_t target = asb_call_int(call, 0);
     int signal = asb_call_int(call, 1);
-    /* Signal 0 only asks whether a process exists. */
-    unsigned facts = signal == 0 ? ASB_FACT_ROUTINE : 0;
+    unsigned facts = signal_facts(signal);
 
     if (target == -1) {
         struct broadcast broadcast = {asb_process_of(&call->broker->processes, call->thread),
@@ -105,7 +110,7 @@ int asb_serve_pidfd_signal(struct asb_call *call)
         return pid == 0 ? -EBADF : -ESRCH;
     if (asb_call_int(call, 3) != 0)
         return -EINVAL;
-    int result = on_process(call, pid, 0);
+    int result = on_process(call, pid, signal_facts(asb_call_int(call, 1)));
     return result == ASB_CALL_CONTINUE ? asb_outcome(kill(pid, asb_call_int(call, 1))) : result;
 }
 
@@ -138,6 +143,15 @@ int asb_serve_new_group(struct asb_call *call)
     return result < 0 ? result : ASB_CALL_CONTINUE;
 }
 
+/*
+ * A terminal sends its input signal to the foreground job, and the sandbox can make that the
+ * warden's. So the signal must be one that the warden blocks: libc keeps those before SIGRTMIN.
+ */
+static bool can_be_blocked(int signal)
+{
+    return signal != SIGKILL && signal != SIGSTOP && (signal <= SIGSYS || signal >= SIGRTMIN);
+}
+
 int asb_serve_fcntl(struct asb_call *call)
 {
     int owner = asb_call_int(call, 2);
@@ -149,11 +163,32 @@ int asb_serve_fcntl(struct asb_call *call)
         return owner < 0 ? on_group(call, -owner, 0) : on_process(call, owner, 0);
     case F_SETOWN_EX: /* the same, with the owner in memory */
         return refuse(call, "fcntl F_SETOWN_EX", ASB_FACT_ROUTINE, EINVAL);
+    case F_SETSIG:
+        return can_be_blocked(asb_call_int(call, 2)) ? ASB_CALL_CONTINUE
+                                                     : refuse(call, "fcntl F_SETSIG", 0, EINVAL);
     case F_SETLEASE: /* it would stall the user's own programs when they open the file */
         return refuse(call, "fcntl F_SETLEASE", ASB_FACT_ROUTINE, EINVAL);
     default:
         return -EINVAL;
     }
+}
+
+/* It arrives only with FALLOC_FL_KEEP_SIZE, which RLIMIT_FSIZE overlooks. */
+int asb_serve_fallocate(struct asb_call *call)
+{
+    const struct asb_policy *policy = call->broker->setup.context.policy;
+    uint64_t limit = asb_file_size_limit(policy);
+    uint64_t offset = call->operands[2];
+    uint64_t length = call->operands[3];
+
+    if (limit == 0 || (length <= limit && offset <= limit - length))
+        return ASB_CALL_CONTINUE;
+    asb_broker_record_limit(call->broker,
+                            limit == policy->limits[ASB_LIMIT_FILE_BYTES].value
+                                ? ASB_LIMIT_FILE_BYTES
+                                : ASB_LIMIT_DISK_BYTES,
+                            "a file could reserve no more space");
+    return -EFBIG;
 }
 
 /* The filter allows what is known to be harmless. Some of the rest can change a read-only file. */

@@ -13,10 +13,12 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/time.h>
 
 enum {
     /* The kernel's own limits. */
@@ -24,6 +26,7 @@ enum {
     MAX_ARGV_BYTES = 6 << 20,
     /* An interpreter may itself be a script, four deep, each with one argument. */
     MAX_INTERPRETER_WORDS = 10,
+    SEIZE_PATIENCE_US = 10000,
 };
 
 /* An argument list, whose words point into its text. */
@@ -61,14 +64,18 @@ static int read_argv(pid_t thread, uint64_t address, struct argv *argv)
 
     if (!word)
         return -ENOMEM;
-    for (; pointer != 0 && asb_buffer_status(&argv->text) == 0; address += sizeof pointer) {
-        if (asb_memory_read(thread, address, &pointer, sizeof pointer) < 0)
+    for (uint64_t next = address; pointer != 0 && asb_buffer_status(&argv->text) == 0;
+         next += sizeof pointer) {
+        if (asb_memory_read(thread, next, &pointer, sizeof pointer) < 0)
             return -EFAULT;
         int length = pointer ? asb_memory_text(thread, pointer, word, MAX_WORD_BYTES) : 0;
         if (length < 0)
             return length == -ENAMETOOLONG ? -E2BIG : length;
         if (pointer)
             asb_buffer_add(&argv->text, word, (size_t)length + 1);
+        /* The kernel counts the pointers too, which also bounds how long this keeps us. */
+        if (argv->text.length + (next - address) > MAX_ARGV_BYTES)
+            return -E2BIG;
     }
     return split(argv);
 }
@@ -196,11 +203,41 @@ static int continue_untraced(struct asb_call *call, const char *program, const s
     return result < 0 ? result : ASB_CALL_CONTINUE;
 }
 
+/* A signal handler can be told nothing safely: the sandbox may forge a signal's information. */
+static sigjmp_buf *way_out(void)
+{
+    static sigjmp_buf place;
+
+    return &place;
+}
+
+static void stop_waiting(int signal)
+{
+    siglongjmp(*way_out(), signal);
+}
+
+/*
+ * PTRACE_SEIZE takes a lock that an exec in another thread holds until the threads that it has
+ * killed are reaped, which may be up to us. The wait restarts after any signal, so only a jump
+ * leaves it. SIGALRM is blocked at all other times.
+ */
 static bool seize(const struct asb_call *call)
 {
-    /* Should the exec fail, the interrupt makes the thread stop all the same, to be let go. */
-    return ptrace(PTRACE_SEIZE, call->thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) == 0 &&
-           ptrace(PTRACE_INTERRUPT, call->thread, 0, 0) == 0;
+    const struct timeval patience = {.tv_usec = SEIZE_PATIENCE_US};
+    sigset_t alarm;
+
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_waiting}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
+    if (sigsetjmp(*way_out(), true) == 0 || asb_call_is_waiting(call)) {
+        pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+        ptrace(PTRACE_SEIZE, call->thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL);
+        pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    /* Should the exec fail, this makes the thread stop all the same, to be let go. */
+    return ptrace(PTRACE_INTERRUPT, call->thread, 0, 0) == 0;
 }
 
 int asb_serve_exec(struct asb_call *call)
@@ -217,7 +254,10 @@ int asb_serve_exec(struct asb_call *call)
     struct asb_decision decision = decide_program(call, invoked, program.path, argv.words);
     if (!asb_decision_permits(&decision))
         return record(call, program.path, &argv, decision, NULL);
-    return seize(call) ? ASB_CALL_CONTINUE : continue_untraced(call, program.path, &argv, decision);
+    if (seize(call))
+        return ASB_CALL_CONTINUE;
+    return asb_call_is_waiting(call) ? continue_untraced(call, program.path, &argv, decision)
+                                     : -ESRCH;
 }
 
 /* The path that was given to execve(2), as the kernel copied it onto the new stack. */
@@ -275,7 +315,7 @@ static int check_image(struct asb_call *call)
 
     const char *const *words = script_words(&argv, invoked);
     const char *real = words ? real_name(call, invoked, &script) : image.path;
-    if (!words || strcmp(real, image.path) == 0)
+    if (!asb_node_is(&script, S_IFREG) || strcmp(real, image.path) == 0)
         return record(call, image.path, &argv,
                       decide_program(call, invoked, image.path, argv.words), NULL);
 
@@ -283,7 +323,10 @@ static int check_image(struct asb_call *call)
     /* The allow list binds the script, which is what was asked for, and not its interpreter. */
     if (decision.verdict == ASB_VERDICT_ALLOW || !asb_decided_by(&decision, "denied_commands"))
         decision = decide_program(call, invoked, real, words);
-    return record(call, real, &argv, decision, NULL);
+    /* A link can be swapped to make any program look like a script's interpreter. */
+    char detail[sizeof "run by " + PATH_MAX];
+    snprintf(detail, sizeof detail, "run by %s", image.path);
+    return record(call, real, &argv, decision, detail);
 }
 
 void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status)

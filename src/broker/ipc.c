@@ -6,12 +6,18 @@
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
+#include <unistd.h>
+
+static enum asb_claim_kind kind_of(const struct asb_call *call)
+{
+    return (enum asb_claim_kind)asb_call_int(call, 0);
+}
 
 static int get(const struct asb_call *call, int flags)
 {
     key_t key = asb_call_int(call, 1);
 
-    switch (asb_call_int(call, 0)) {
+    switch (kind_of(call)) {
     case ASB_CLAIM_MEMORY:
         return asb_outcome(shmget(key, call->operands[2], flags));
     case ASB_CLAIM_SEMAPHORE:
@@ -23,8 +29,27 @@ static int get(const struct asb_call *call, int flags)
 
 static bool is_own(const struct asb_call *call, int id)
 {
-    return asb_claim_exists(call->broker->setup.claims, (enum asb_claim_kind)asb_call_int(call, 0),
-                            asb_claim_key_of_number((unsigned)id).text);
+    struct shmid_ds segment;
+
+    if (asb_claim_exists(call->broker->setup.claims, kind_of(call),
+                         asb_claim_key_of_number((unsigned)id).text))
+        return true;
+    /* A segment that has been removed can be attached again for as long as it is in use. */
+    return kind_of(call) == ASB_CLAIM_MEMORY && shmctl(id, IPC_STAT, &segment) == 0 &&
+           segment.shm_cpid == getpid();
+}
+
+/* The id will come round again, and may then be the host's, so the claim goes with the object. */
+static int remove_object(const struct asb_call *call, int id)
+{
+    int result = asb_outcome(kind_of(call) == ASB_CLAIM_MEMORY  ? shmctl(id, IPC_RMID, NULL)
+                             : kind_of(call) == ASB_CLAIM_QUEUE ? msgctl(id, IPC_RMID, NULL)
+                                                                : semctl(id, 0, IPC_RMID));
+
+    if (result == 0)
+        asb_claim_drop(call->broker->setup.claims, kind_of(call),
+                       asb_claim_key_of_number((unsigned)id).text);
+    return result;
 }
 
 int asb_serve_ipc_get(struct asb_call *call)
@@ -34,10 +59,11 @@ int asb_serve_ipc_get(struct asb_call *call)
     int id = creating ? get(call, flags | IPC_EXCL) : -EEXIST;
 
     if (id >= 0) {
-        int result =
-            asb_claim_add(call->broker->setup.claims, (enum asb_claim_kind)asb_call_int(call, 0),
-                          asb_claim_key_of_number((unsigned)id).text);
+        int result = asb_claim_add(call->broker->setup.claims, kind_of(call),
+                                   asb_claim_key_of_number((unsigned)id).text);
 
+        if (result < 0)
+            remove_object(call, id);
         return result < 0 ? result : id;
     }
     if (id != -EEXIST || (creating && (flags & IPC_EXCL)))
@@ -50,15 +76,16 @@ int asb_serve_ipc_get(struct asb_call *call)
 
 int asb_serve_ipc_use(struct asb_call *call)
 {
+    int id = asb_call_int(call, 1);
     int command = asb_call_int(call, 2) & 0xff;
     /* These take a position in the host's table, not an id. */
-    bool by_position = asb_call_int(call, 0) == ASB_CLAIM_SEMAPHORE
+    bool by_position = kind_of(call) == ASB_CLAIM_SEMAPHORE
                            ? command == SEM_STAT || command == SEM_STAT_ANY
                            : command == MSG_STAT || command == SHM_STAT ||
                                  command == MSG_STAT_ANY || command == SHM_STAT_ANY;
 
-    if (!by_position && is_own(call, asb_call_int(call, 1)))
-        return ASB_CALL_CONTINUE;
+    if (!by_position && is_own(call, id))
+        return command == IPC_RMID ? remove_object(call, id) : ASB_CALL_CONTINUE;
     return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, call->name, ASB_FACT_ROUTINE) == -EIO
                ? -EIO
                : -EINVAL;

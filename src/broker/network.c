@@ -129,6 +129,23 @@ static int bind_path(struct asb_call *call, int socket, const char *path)
                                       asb_claim_key_of_file(node.folder, node.name).text);
 }
 
+/* An audit leaves the host's abstract names within reach, so the run's own are claimed. */
+static int bind_abstract(struct asb_call *call, int socket, struct asb_address *address)
+{
+    char name[ASB_ADDRESS_TEXT_SIZE];
+    int result = make_name_private(call, address);
+
+    if (result == 0)
+        result = asb_outcome(bind(socket, &address->any, address->length));
+    if (result < 0 || !is_audited(call))
+        return result;
+    address->length = sizeof address->local;
+    if (getsockname(socket, &address->any, &address->length) < 0)
+        return -errno;
+    asb_address_text(address, name);
+    return asb_claim_add(call->broker->setup.claims, ASB_CLAIM_SOCKET, name);
+}
+
 int asb_serve_bind(struct asb_call *call)
 {
     struct asb_address address;
@@ -141,12 +158,10 @@ int asb_serve_bind(struct asb_call *call)
     if (result < 0)
         return result;
 
-    if (address.any.sa_family == AF_UNIX && asb_socket_option(socket, SO_DOMAIN) == AF_UNIX) {
-        if (!asb_address_is_abstract(&address))
-            return bind_path(call, socket, address.bytes + NAME_OFFSET);
-        result = make_name_private(call, &address);
-    }
-    return result < 0 ? result : asb_outcome(bind(socket, &address.any, address.length));
+    if (address.any.sa_family != AF_UNIX || asb_socket_option(socket, SO_DOMAIN) != AF_UNIX)
+        return asb_outcome(bind(socket, &address.any, address.length));
+    return asb_address_is_abstract(&address) ? bind_abstract(call, socket, &address)
+                                             : bind_path(call, socket, address.bytes + NAME_OFFSET);
 }
 
 /* With SO_REUSEPORT, a listener could otherwise take the connections of one of the user's own. */
@@ -226,6 +241,17 @@ static int connect_path(struct asb_call *call, int socket, const char *path)
     return result < 0 ? result : asb_hold_connect(call, socket, NULL, 0, object);
 }
 
+static int admit_abstract(struct asb_call *call, struct asb_address *address)
+{
+    char name[ASB_ADDRESS_TEXT_SIZE];
+
+    if (!is_audited(call))
+        return make_name_private(call, address);
+    asb_address_text(address, name);
+    bool own = asb_claim_exists(call->broker->setup.claims, ASB_CLAIM_SOCKET, name);
+    return asb_gate_act(call, ASB_ACTION_NET_CONNECT, name, own ? ASB_FACT_OWN : 0);
+}
+
 /* Decides on an internet address. `socket` is -1 for a datagram that names its own. */
 static int admit_internet(struct asb_call *call, int socket, const struct asb_address *address)
 {
@@ -278,7 +304,7 @@ static int connect_to(struct asb_call *call, int socket, struct asb_address *add
             return -EINVAL;
         if (!asb_address_is_abstract(address))
             return connect_path(call, socket, address->bytes + NAME_OFFSET);
-        result = make_name_private(call, address);
+        result = admit_abstract(call, address);
     } else if (!asb_address_is_internet(address)) {
         return -EAFNOSUPPORT;
     } else {
@@ -295,11 +321,7 @@ int asb_serve_connect(struct asb_call *call)
     struct asb_address address;
     int result = socket < 0 ? socket : read_address(call, 1, &address);
 
-    if (result == 0)
-        result = connect_to(call, socket, &address);
-    if (result == ASB_CALL_ANSWERED && asb_socket_option(socket, SO_TYPE) != SOCK_DGRAM)
-        asb_sockets_drop(&call->broker->sockets, socket);
-    return result;
+    return result < 0 ? result : connect_to(call, socket, &address);
 }
 
 /*

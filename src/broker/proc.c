@@ -17,6 +17,7 @@ enum {
     FIELD_SYSTEM_TIME = 15,
     FIELD_REAPED_USER_TIME = 16,
     FIELD_REAPED_SYSTEM_TIME = 17,
+    FIELD_THREADS = 20,
     FIELD_BORN = 22,
 
     MAX_ANCESTORS = 4096,
@@ -75,10 +76,17 @@ int asb_proc_stat(pid_t pid, struct asb_proc_stat *stat)
     stat->parent = (pid_t)fields[FIELD_PARENT];
     stat->group = (pid_t)fields[FIELD_GROUP];
     stat->terminal = (uint32_t)fields[FIELD_TERMINAL];
+    stat->threads = fields[FIELD_THREADS];
     stat->own_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
     stat->reaped_ticks = fields[FIELD_REAPED_USER_TIME] + fields[FIELD_REAPED_SYSTEM_TIME];
     stat->born = fields[FIELD_BORN];
     return 0;
+}
+
+/* A process or thread that has gone has no children, so only a failure of our own counts. */
+static int own_failure(int result)
+{
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM ? result : 0;
 }
 
 struct visit {
@@ -94,8 +102,9 @@ static int visit_thread(void *context, int folder, const struct dirent *thread)
     char path[sizeof thread->d_name + sizeof "/children"];
 
     snprintf(path, sizeof path, "%s/children", thread->d_name);
-    if (asb_read_file(folder, path, &children) < 0)
-        return 0;
+    int result = asb_read_file(folder, path, &children);
+    if (result < 0)
+        return own_failure(result);
     for (char *next = children.data; next && visit->result == 0;) {
         pid_t child = (pid_t)strtol(next, &next, 10);
 
@@ -112,8 +121,8 @@ int asb_proc_each_child(pid_t parent, asb_pid_visitor *visit, void *context)
     char path[32];
 
     snprintf(path, sizeof path, "/proc/%d/task", parent);
-    /* A process that has gone has no children. */
-    return asb_each_entry(AT_FDCWD, path, visit_thread, &state) == 0 ? 0 : state.result;
+    int result = asb_each_entry(AT_FDCWD, path, visit_thread, &state);
+    return state.result != 0 ? state.result : own_failure(result);
 }
 
 struct queue {

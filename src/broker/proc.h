@@ -16,6 +16,7 @@ struct asb_proc_stat {
     pid_t parent;
     pid_t group;
     dev_t terminal;
+    uint64_t threads;
     uint64_t own_ticks;    /* of processor time */
     uint64_t reaped_ticks; /* of the children it has waited for */
     uint64_t born;
@@ -35,7 +36,10 @@ uint64_t asb_proc_field(const struct asb_proc_text *text, const char *name, int 
 
 ASB_MUST_CHECK int asb_proc_stat(pid_t pid, struct asb_proc_stat *stat);
 
-/* Visits until `visit` returns non-zero, and returns that. */
+/*
+ * Visits until `visit` returns non-zero, and returns that. It fails if this process lacks the
+ * memory or descriptors to look.
+ */
 typedef int asb_pid_visitor(void *context, pid_t pid);
 int asb_proc_each_child(pid_t parent, asb_pid_visitor *visit, void *context);
 

@@ -79,22 +79,40 @@ static void drop(struct asb_sockets *sockets, struct asb_kept_socket *kept)
     *kept = sockets->kept[--sockets->count];
 }
 
-int asb_sockets_borrow(struct asb_call *call, int number)
+static int take_from_caller(struct asb_call *call, int number)
 {
-    struct asb_broker *broker = call->broker;
+    struct asb_processes *processes = &call->broker->processes;
+    const struct asb_process *process =
+        asb_process_meet(processes, asb_process_of(processes, call->thread));
+
+    return process ? asb_outcome(syscall(SYS_pidfd_getfd, process->handle, number, 0)) : -ESRCH;
+}
+
+static int take_from_kept(struct asb_call *call, int number)
+{
     ino_t inode;
-
-    if (!broker->sockets.keeps_copies) {
-        const struct asb_process *process =
-            asb_process_meet(&broker->processes, asb_process_of(&broker->processes, call->thread));
-
-        return process ? asb_outcome(syscall(SYS_pidfd_getfd, process->handle, number, 0)) : -ESRCH;
-    }
     int result = socket_of(call->thread, number, &inode);
+
     if (result < 0)
         return result;
-    const struct asb_kept_socket *kept = find(&broker->sockets, inode);
+    const struct asb_kept_socket *kept = find(&call->broker->sockets, inode);
     return kept ? asb_outcome(fcntl(kept->fd, F_DUPFD_CLOEXEC, 0)) : -EISCONN;
+}
+
+int asb_sockets_borrow(struct asb_call *call, int number)
+{
+    const struct stat *input = &call->broker->input;
+    ASB_AUTO_CLOSE int fd = call->broker->sockets.keeps_copies ? take_from_kept(call, number)
+                                                               : take_from_caller(call, number);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fd < 0 ? fd : -errno;
+    if (!S_ISSOCK(status.st_mode))
+        return -ENOTSOCK;
+    if (status.st_ino == input->st_ino && status.st_dev == input->st_dev)
+        return -EISCONN;
+    return asb_take_fd(&fd);
 }
 
 void asb_sockets_drop(struct asb_sockets *sockets, int fd)
@@ -137,14 +155,27 @@ static int search_process(void *sockets, pid_t pid)
     return result == -EMFILE || result == -ENOMEM ? result : 0;
 }
 
+/* A datagram socket may be connected again and again. */
+static bool is_connected_for_good(int fd)
+{
+    struct sockaddr peer;
+
+    return getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family != AF_NETLINK &&
+           asb_socket_option(fd, SO_TYPE) != SOCK_DGRAM;
+}
+
 void asb_sockets_sweep(struct asb_sockets *sockets)
 {
     bool missing = false;
 
-    for (size_t i = 0; i < sockets->count; i++) {
+    for (size_t i = sockets->count; i-- > 0;) {
         struct asb_kept_socket *kept = &sockets->kept[i];
         ino_t inode;
 
+        if (is_connected_for_good(kept->fd)) {
+            drop(sockets, kept);
+            continue;
+        }
         kept->in_use = socket_of(kept->thread, kept->number, &inode) == 0 && inode == kept->inode;
         missing |= !kept->in_use;
     }
@@ -173,6 +204,9 @@ static int hand_over(struct asb_call *call, int *fd, bool close_on_exec)
     if (sockets->count == ASB_MAX_KEPT_SOCKETS || fstat(*fd, &status) < 0)
         return -ENFILE;
     int number = asb_call_inject(call, *fd, close_on_exec);
+    if (number == -EMFILE)
+        asb_broker_record_limit(call->broker, ASB_LIMIT_OPEN_FILES,
+                                "a process could not open another socket");
     if (number >= 0)
         sockets->kept[sockets->count++] =
             (struct asb_kept_socket){asb_take_fd(fd), status.st_ino, call->thread, number, true};

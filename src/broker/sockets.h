@@ -1,7 +1,7 @@
 /*
  * Making the sandbox's sockets, and getting hold of one in order to bind or connect it. Where
  * pidfd_getfd(2) is refused, as in Docker, the broker keeps a copy of each socket that it makes
- * until that socket is connected or listening.
+ * until that socket is connected, listening or closed.
  */
 #pragma once
 
@@ -30,13 +30,19 @@ struct asb_sockets {
 /* Readies a zeroed table. */
 void asb_sockets_start(struct asb_sockets *sockets);
 
-/* Returns a new descriptor for the caller's socket `number`; -EISCONN if no copy is left. */
+/*
+ * Returns a new descriptor for the caller's socket `number`. -EISCONN if no copy is left, or if it
+ * is the command's input, which belongs to the host's network.
+ */
 ASB_MUST_CHECK int asb_sockets_borrow(struct asb_call *call, int number);
 
-/* Drops the copy of the socket open as `fd`, or its peer would never see it closed. */
+/* Drops the copy of the socket open as `fd`, which now listens. */
 void asb_sockets_drop(struct asb_sockets *sockets, int fd);
 
-/* Drops the copies of sockets that the sandbox has closed, so that their ports are free again. */
+/*
+ * Drops the copies of sockets that are connected, or their peers would never see them closed, and
+ * of those that the sandbox has closed, so that their ports are free again.
+ */
 void asb_sockets_sweep(struct asb_sockets *sockets);
 
 void asb_sockets_release(struct asb_sockets *sockets);

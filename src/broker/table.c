@@ -34,6 +34,8 @@ struct row {
 #define ITSELF IS(0), IS(AT_EMPTY_PATH)
 #define NOFOLLOW IS(AT_SYMLINK_NOFOLLOW)
 #define AS_GIVEN {ARG(0), ARG(1), ARG(2), ARG(3), ARG(4), ARG(5)}
+/* For a System V call that takes no command, since 0 would be IPC_RMID. */
+#define USE IS(-1)
 #define FORBIDDEN asb_serve_refused, {IS(EPERM)}
 /* Programs try these to learn what the kernel offers, and manage without. */
 #define PROBED(code) asb_serve_refused, {IS(code), IS(ASB_FACT_ROUTINE)}
@@ -85,6 +87,7 @@ static const struct row rows[] = {
     {CALL(removexattr),   asb_serve_removexattr, AS_GIVEN},
     {CALL(lremovexattr),  asb_serve_removexattr, AS_GIVEN},
     {CALL(fremovexattr),  asb_serve_removexattr, AS_GIVEN},
+    {CALL(fallocate),     asb_serve_fallocate,   AS_GIVEN},
     {CALL(memfd_create),  asb_serve_memfd,       AS_GIVEN},
 
     {CALL(socket),        asb_serve_socket,      AS_GIVEN},
@@ -118,13 +121,13 @@ static const struct row rows[] = {
     {CALL(shmget),     asb_serve_ipc_get, {IS(ASB_CLAIM_MEMORY), ARG(0), ARG(1), ARG(2)}},
     {CALL(semget),     asb_serve_ipc_get, {IS(ASB_CLAIM_SEMAPHORE), ARG(0), ARG(1), ARG(2)}},
     {CALL(msgget),     asb_serve_ipc_get, {IS(ASB_CLAIM_QUEUE), ARG(0), IS(0), ARG(1)}},
-    {CALL(shmat),      asb_serve_ipc_use, {IS(ASB_CLAIM_MEMORY), ARG(0)}},
+    {CALL(shmat),      asb_serve_ipc_use, {IS(ASB_CLAIM_MEMORY), ARG(0), USE}},
     {CALL(shmctl),     asb_serve_ipc_use, {IS(ASB_CLAIM_MEMORY), ARG(0), ARG(1)}},
-    {CALL(semop),      asb_serve_ipc_use, {IS(ASB_CLAIM_SEMAPHORE), ARG(0)}},
-    {CALL(semtimedop), asb_serve_ipc_use, {IS(ASB_CLAIM_SEMAPHORE), ARG(0)}},
+    {CALL(semop),      asb_serve_ipc_use, {IS(ASB_CLAIM_SEMAPHORE), ARG(0), USE}},
+    {CALL(semtimedop), asb_serve_ipc_use, {IS(ASB_CLAIM_SEMAPHORE), ARG(0), USE}},
     {CALL(semctl),     asb_serve_ipc_use, {IS(ASB_CLAIM_SEMAPHORE), ARG(0), ARG(2)}},
-    {CALL(msgsnd),     asb_serve_ipc_use, {IS(ASB_CLAIM_QUEUE), ARG(0)}},
-    {CALL(msgrcv),     asb_serve_ipc_use, {IS(ASB_CLAIM_QUEUE), ARG(0)}},
+    {CALL(msgsnd),     asb_serve_ipc_use, {IS(ASB_CLAIM_QUEUE), ARG(0), USE}},
+    {CALL(msgrcv),     asb_serve_ipc_use, {IS(ASB_CLAIM_QUEUE), ARG(0), USE}},
     {CALL(msgctl),     asb_serve_ipc_use, {IS(ASB_CLAIM_QUEUE), ARG(0), ARG(1)}},
 
     /* The first three arrive only when they ask for a namespace or for a second listener. */

@@ -1,6 +1,7 @@
 #include "broker/usage.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "broker/proc.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ uint64_t asb_file_size_limit(const struct asb_policy *policy)
 
 static bool is_in_memory(const char *path)
 {
-    return !path || asb_path_below(path, "/dev/shm");
+    return !path || asb_text_starts(path, "/memfd:") || asb_path_below(path, "/dev/shm");
 }
 
 static int64_t cost(const struct stat *status)
@@ -65,12 +66,15 @@ static bool is_watched(const struct asb_usage *usage, const struct stat *status)
 }
 
 /*
- * The kernel grants a read lease only if no descriptor or mapping can write to the file. Returns
- * -EAGAIN if one can, and another error if there is no telling.
+ * The kernel grants a read lease only if no descriptor or mapping can write to the file, and a
+ * write lease only if none can read it either: that keeps a nameless file in being. Returns -EAGAIN
+ * if there is such a user, and another error if there is no telling.
  */
-static int ask_for_writers(int fd)
+static int ask_for_users(int fd)
 {
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || fcntl(fd, F_SETLEASE, status.st_nlink ? F_RDLCK : F_WRLCK) < 0)
         return -errno;
     fcntl(fd, F_SETLEASE, F_UNLCK);
     return 0;
@@ -82,8 +86,8 @@ static void sample(struct asb_usage *usage, bool crowded)
 
     for (size_t i = usage->count; i-- > 0;) {
         struct asb_watched *file = &usage->files[i];
-        int writers = ask_for_writers(file->fd);
-        bool finished = writers == 0 || (crowded && writers != -EAGAIN);
+        int users = ask_for_users(file->fd);
+        bool finished = users == 0 || (crowded && users != -EAGAIN);
         struct stat status;
 
         if (fstat(file->fd, &status) == 0) {
@@ -106,6 +110,19 @@ void asb_usage_sample(struct asb_usage *usage)
     sample(usage, false);
 }
 
+/* A lease takes a real descriptor, so a file that denies its owner one relents for a moment. */
+static int open_for_watching(int fd, const struct stat *status)
+{
+    struct asb_fd_path path = asb_fd_path(fd);
+    int copy = open(path.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (copy < 0 && errno == EACCES && chmod(path.text, status->st_mode | S_IRUSR) == 0) {
+        copy = open(path.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        chmod(path.text, status->st_mode);
+    }
+    return copy < 0 ? open(path.text, O_PATH | O_CLOEXEC) : copy;
+}
+
 int asb_usage_watch(struct asb_usage *usage, int fd, const char *path, const struct stat *before)
 {
     struct stat status;
@@ -119,9 +136,7 @@ int asb_usage_watch(struct asb_usage *usage, int fd, const char *path, const str
         asb_array_grow(&usage->files, usage->count, sizeof *usage->files) < 0)
         return -ENFILE;
 
-    int copy = open(asb_fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (copy < 0)
-        copy = open(asb_fd_path(fd).text, O_PATH | O_CLOEXEC);
+    int copy = open_for_watching(fd, &status);
     if (copy < 0)
         return -ENFILE;
     usage->files[usage->count++] = (struct asb_watched){
@@ -129,7 +144,8 @@ int asb_usage_watch(struct asb_usage *usage, int fd, const char *path, const str
         .device = status.st_dev,
         .inode = status.st_ino,
         .first_size = status.st_size,
-        .charged = before ? cost(before) : 0,
+        /* A file that has lost its name has been refunded already. */
+        .charged = before && status.st_nlink > 0 ? cost(before) : 0,
         .in_memory = is_in_memory(path),
     };
     return 0;

@@ -1,15 +1,12 @@
 #include "jail/limits.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "broker/proc.h"
 #include "broker/usage.h"
+#include "jail/census.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -27,6 +24,11 @@ enum {
 static uint64_t limit_of(const struct asb_policy *policy, enum asb_limit_kind kind)
 {
     return policy->limits[kind].value;
+}
+
+static uint64_t most_threads(const struct asb_policy *policy)
+{
+    return limit_of(policy, ASB_LIMIT_PROCESSES) * THREADS_A_PROCESS + SPARE_THREADS;
 }
 
 static void plan_backstop(struct asb_backstops *backstops, int resource, rlim_t soft, rlim_t hard)
@@ -49,6 +51,9 @@ struct asb_backstops asb_backstops_plan(const struct asb_jail_plan *plan)
 
     /* The host's handler would write a core dump outside the sandbox. */
     plan_backstop(&backstops, RLIMIT_CORE, 0, 0);
+    /* A process with a higher priority could keep the warden from sampling. */
+    plan_backstop(&backstops, RLIMIT_RTPRIO, 0, 0);
+    plan_backstop(&backstops, RLIMIT_NICE, 0, 0);
     if (cpu)
         plan_backstop(&backstops, RLIMIT_CPU, cpu + 1, cpu + 2);
     if (memory)
@@ -56,7 +61,7 @@ struct asb_backstops asb_backstops_plan(const struct asb_jail_plan *plan)
                       memory * DATA_FACTOR + SPARE_DATA);
     /* Without a user namespace, the user's other processes count too. */
     if (processes && (plan->broker.namespaces || sysinfo(&system) == 0)) {
-        rlim_t tasks = processes * THREADS_A_PROCESS + SPARE_THREADS + system.procs;
+        rlim_t tasks = most_threads(policy) + system.procs;
 
         plan_backstop(&backstops, RLIMIT_NPROC, tasks, tasks);
     }
@@ -84,94 +89,33 @@ int asb_backstops_apply(const struct asb_backstops *backstops, struct asb_error 
     return 0;
 }
 
-struct census {
-    const struct asb_policy *policy;
-    bool proportional; /* share out the pages that processes have in common, which is slow */
-    uint64_t processes;
-    uint64_t ticks;
-    uint64_t private_bytes;
-    uint64_t shared_bytes;
-};
-
-static int find_other_thread(void *context, int folder, const struct dirent *entry)
+static struct asb_census new_census(const struct asb_policy *policy, enum asb_census_memory memory)
 {
-    pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-    (void)folder;
-    return thread == *(const pid_t *)context ? 0 : thread;
-}
-
-/* A process whose first thread has ended shows its memory only through another. */
-static pid_t living_thread(pid_t pid, const struct asb_proc_stat *stat)
-{
-    char folder[32];
-
-    if (stat->state != 'Z')
-        return pid;
-    snprintf(folder, sizeof folder, "/proc/%d/task", pid);
-    int thread = asb_each_entry(AT_FDCWD, folder, find_other_thread, &pid);
-    return thread > 0 ? thread : pid;
-}
-
-static void count_memory(struct census *census, pid_t thread)
-{
-    static const char *const fields[2][4] = {
-        {"status", "RssAnon", "VmSwap", "RssShmem"},
-        {"smaps_rollup", "Pss_Anon", "SwapPss", "Pss_Shmem"},
+    return (struct asb_census){
+        .memory = limit_of(policy, ASB_LIMIT_MEMORY_BYTES) ? memory : ASB_CENSUS_NO_MEMORY,
+        .most_processes = limit_of(policy, ASB_LIMIT_PROCESSES),
     };
-    const char *const *names = fields[census->proportional];
-    struct asb_proc_text text;
-
-    /* A process that cannot be inspected is charged in full. */
-    if (asb_proc_read(thread, names[0], &text) < 0) {
-        names = fields[0];
-        if (asb_proc_read(thread, names[0], &text) < 0)
-            return;
-    }
-    census->private_bytes +=
-        (asb_proc_field(&text, names[1], 10) + asb_proc_field(&text, names[2], 10)) << 10;
-    census->shared_bytes += asb_proc_field(&text, names[3], 10) << 10;
 }
 
-static int count_process(void *context, pid_t pid)
-{
-    struct census *census = context;
-    uint64_t most = limit_of(census->policy, ASB_LIMIT_PROCESSES);
-    struct asb_proc_stat stat;
-
-    if (asb_proc_stat(pid, &stat) < 0)
-        return 0;
-    census->ticks += stat.own_ticks + stat.reaped_ticks;
-    if (limit_of(census->policy, ASB_LIMIT_MEMORY_BYTES))
-        count_memory(census, living_thread(pid, &stat));
-    return ++census->processes > most && most != 0;
-}
-
-static struct census take_census(const struct asb_policy *policy, bool proportional)
-{
-    struct census census = {policy, proportional};
-
-    asb_proc_each_descendant(count_process, &census);
-    return census;
-}
-
-/* Files in memory are often mapped as well, so the two are not added. */
-static uint64_t memory_of(const struct census *census, int64_t in_files)
+/* Files and segments in memory are often mapped as well, so the two are not added. */
+static uint64_t memory_of(const struct asb_census *census, uint64_t in_objects)
 {
     return census->private_bytes +
-           (in_files > (int64_t)census->shared_bytes ? (uint64_t)in_files : census->shared_bytes);
+           (in_objects > census->shared_bytes ? in_objects : census->shared_bytes);
 }
 
-static bool memory_is_over(struct asb_meter *meter, const struct census *rough, int64_t in_files)
+static bool memory_is_over(struct asb_meter *meter, const struct asb_census *rough,
+                           int64_t in_files)
 {
     uint64_t limit = limit_of(meter->policy, ASB_LIMIT_MEMORY_BYTES);
-    bool over = limit != 0 && memory_of(rough, in_files) > limit;
+    struct asb_census exact = new_census(meter->policy, ASB_CENSUS_EXACT);
 
-    if (over) {
-        struct census exact = take_census(meter->policy, true);
-
-        over = memory_of(&exact, in_files) > limit;
-    }
+    if (limit == 0)
+        return false;
+    uint64_t in_objects =
+        asb_census_segments(meter->namespaces) + (in_files > 0 ? (uint64_t)in_files : 0);
+    bool over = memory_of(rough, in_objects) > limit &&
+                (asb_census_take(&exact) < 0 || memory_of(&exact, in_objects) > limit);
     meter->memory_excesses = over ? meter->memory_excesses + 1 : 0;
     return meter->memory_excesses >= STEADY_SAMPLES || (over && rough->processes == 1);
 }
@@ -181,7 +125,7 @@ static int64_t milliseconds(struct timeval time)
     return (int64_t)time.tv_sec * 1000 + time.tv_usec / 1000;
 }
 
-static void count_cpu(struct asb_meter *meter, const struct census *census)
+static void count_cpu(struct asb_meter *meter, const struct asb_census *census)
 {
     struct rusage reaped;
 
@@ -197,44 +141,82 @@ static void count_cpu(struct asb_meter *meter, const struct census *census)
         meter->cpu_ms = now;
 }
 
-static bool needs_census(const struct asb_policy *policy)
+/* The first of the policy's limits that takes a census, or ASB_LIMIT_COUNT. */
+static enum asb_limit_kind counted_limit(const struct asb_policy *policy)
 {
-    return limit_of(policy, ASB_LIMIT_CPU_SECONDS) || limit_of(policy, ASB_LIMIT_MEMORY_BYTES) ||
-           limit_of(policy, ASB_LIMIT_PROCESSES);
+    static const enum asb_limit_kind kinds[] = {ASB_LIMIT_MEMORY_BYTES, ASB_LIMIT_PROCESSES,
+                                                ASB_LIMIT_CPU_SECONDS};
+
+    for (size_t i = 0; i < ASB_COUNT(kinds); i++)
+        if (limit_of(policy, kinds[i]))
+            return kinds[i];
+    return ASB_LIMIT_COUNT;
 }
 
 static bool needs_samples(const struct asb_policy *policy)
 {
-    return needs_census(policy) || asb_file_size_limit(policy);
+    return counted_limit(policy) != ASB_LIMIT_COUNT || asb_file_size_limit(policy);
 }
 
-/* Returns the limit that is passed, or ASB_LIMIT_COUNT. */
-static enum asb_limit_kind sample(struct asb_meter *meter, struct asb_broker *broker)
+/* These return true, for a run that must end. */
+static bool record_limit(struct asb_broker *broker, enum asb_limit_kind kind, uint64_t most,
+                         const char *unit)
+{
+    char detail[96];
+
+    snprintf(detail, sizeof detail, "the run took more than %" PRIu64 " %s", most, unit);
+    asb_broker_record_limit(broker, kind, detail);
+    return true;
+}
+
+static bool record_blindness(struct asb_broker *broker, const struct asb_policy *policy)
+{
+    asb_broker_record_limit(broker, counted_limit(policy),
+                            "the warden ran out of descriptors or memory to measure the run");
+    return true;
+}
+
+static bool sample(struct asb_meter *meter, struct asb_broker *broker)
 {
     const struct asb_policy *policy = meter->policy;
     struct asb_broker_usage usage = asb_broker_measure(broker);
-    struct census census = needs_census(policy) ? take_census(policy, false) : (struct census){0};
+    struct asb_census census = new_census(policy, ASB_CENSUS_ROUGH);
 
+    if (counted_limit(policy) != ASB_LIMIT_COUNT && asb_census_take(&census) < 0)
+        return record_blindness(broker, policy);
     meter->disk_bytes = usage.disk_bytes;
     count_cpu(meter, &census);
     struct asb_spent spent = asb_meter_spent(meter);
-    const int64_t used[ASB_LIMIT_COUNT] = {
-        [ASB_LIMIT_CPU_SECONDS] = (spent.cpu_ms + 999) / 1000,
-        [ASB_LIMIT_PROCESSES] = (int64_t)census.processes,
-        [ASB_LIMIT_DISK_BYTES] = spent.disk_bytes,
+    const struct {
+        enum asb_limit_kind kind;
+        int64_t used;
+        const char *unit;
+        uint64_t most; /* if it is not the limit itself */
+    } readings[] = {
+        {ASB_LIMIT_CPU_SECONDS, (spent.cpu_ms + 999) / 1000, "s of processor time"},
+        {ASB_LIMIT_PROCESSES, (int64_t)census.processes, "processes"},
+        /* RLIMIT_NPROC does not bind root. */
+        {ASB_LIMIT_PROCESSES, (int64_t)census.threads, "threads", most_threads(policy)},
+        {ASB_LIMIT_DISK_BYTES, spent.disk_bytes, "bytes of disk"},
     };
 
-    for (enum asb_limit_kind kind = 0; kind < ASB_LIMIT_COUNT; kind++)
-        if (limit_of(policy, kind) != 0 && used[kind] > (int64_t)limit_of(policy, kind))
-            return kind;
-    return memory_is_over(meter, &census, usage.memory_bytes) ? ASB_LIMIT_MEMORY_BYTES
-                                                              : ASB_LIMIT_COUNT;
+    for (size_t i = 0; i < ASB_COUNT(readings); i++) {
+        uint64_t limit = limit_of(policy, readings[i].kind);
+        uint64_t most = readings[i].most ? readings[i].most : limit;
+
+        if (limit != 0 && readings[i].used > (int64_t)most)
+            return record_limit(broker, readings[i].kind, most, readings[i].unit);
+    }
+    return memory_is_over(meter, &census, usage.memory_bytes) &&
+           record_limit(broker, ASB_LIMIT_MEMORY_BYTES, limit_of(policy, ASB_LIMIT_MEMORY_BYTES),
+                        "bytes of memory");
 }
 
 void asb_meter_start(struct asb_meter *meter, const struct asb_jail_plan *plan)
 {
     *meter = (struct asb_meter){
         .policy = plan->broker.context.policy,
+        .namespaces = plan->broker.namespaces,
         .before = plan->spent,
         .started = asb_clock_ms(CLOCK_MONOTONIC),
     };
@@ -271,27 +253,13 @@ int asb_meter_timeout(const struct asb_meter *meter)
 
 bool asb_meter_check(struct asb_meter *meter, struct asb_broker *broker, bool now)
 {
-    static const char *const units[ASB_LIMIT_COUNT] = {
-        [ASB_LIMIT_WALL_SECONDS] = "s of wall time",
-        [ASB_LIMIT_CPU_SECONDS] = "s of processor time",
-        [ASB_LIMIT_MEMORY_BYTES] = "bytes of memory",
-        [ASB_LIMIT_PROCESSES] = "processes",
-        [ASB_LIMIT_DISK_BYTES] = "bytes of disk",
-    };
-    enum asb_limit_kind passed = ASB_LIMIT_COUNT;
-    char detail[96];
-
-    if (!now && wall_ms_left(meter) <= 0) {
-        passed = ASB_LIMIT_WALL_SECONDS;
-    } else if (needs_samples(meter->policy) &&
-               (now || asb_clock_ms(CLOCK_MONOTONIC) >= meter->next_sample)) {
-        passed = sample(meter, broker);
-        meter->next_sample = asb_clock_ms(CLOCK_MONOTONIC) + ASB_SAMPLE_MS;
-    }
-    if (passed == ASB_LIMIT_COUNT)
+    if (!now && wall_ms_left(meter) <= 0)
+        return record_limit(broker, ASB_LIMIT_WALL_SECONDS,
+                            limit_of(meter->policy, ASB_LIMIT_WALL_SECONDS), "s of wall time");
+    if (!needs_samples(meter->policy) ||
+        (!now && asb_clock_ms(CLOCK_MONOTONIC) < meter->next_sample))
         return false;
-    snprintf(detail, sizeof detail, "the run took more than %" PRIu64 " %s",
-             limit_of(meter->policy, passed), units[passed]);
-    asb_broker_record_limit(broker, passed, detail);
-    return true;
+    bool over = sample(meter, broker);
+    meter->next_sample = asb_clock_ms(CLOCK_MONOTONIC) + ASB_SAMPLE_MS;
+    return over;
 }

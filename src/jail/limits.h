@@ -15,7 +15,7 @@ struct asb_backstops {
         int resource;
         rlim_t soft;
         rlim_t hard;
-    } items[6];
+    } items[8];
     size_t count;
 };
 
@@ -27,6 +27,7 @@ ASB_MUST_CHECK int asb_backstops_apply(const struct asb_backstops *backstops,
 
 struct asb_meter {
     const struct asb_policy *policy;
+    bool namespaces;
     struct asb_spent before; /* by the run's earlier commands */
     int64_t started;
     int64_t next_sample;

@@ -17,9 +17,11 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-/* How often held calls and kept sockets are looked after, while there are any. */
 enum {
-    TICK_MS = 10
+    /* How often held calls and kept sockets are looked after, while there are any. */
+    TICK_MS = 10,
+    /* The sandbox can make children end or stop for ever, and the limits must have their turn. */
+    MAX_REAPED_A_TURN = 64,
 };
 
 struct warden {
@@ -169,27 +171,38 @@ static enum asb_message_kind obey_keeper(struct warden *warden)
     return message.kind;
 }
 
+/* A keeper that is stopped reads nothing, and has enough of these waiting already. */
+static void report_suspension(const struct warden *warden, int signal)
+{
+    struct pollfd room = {.fd = warden->channel, .events = POLLOUT};
+
+    if (poll(&room, 1, 0) > 0)
+        asb_message_send(warden->channel, &(struct asb_message){ASB_MESSAGE_SUSPENDED, signal});
+}
+
 static void reap(struct warden *warden)
 {
     struct signalfd_siginfo ignored;
-    siginfo_t child;
 
-    while (read(warden->children, &ignored, sizeof ignored) > 0)
-        continue;
-    /* Unlike waitpid(2), this tells a stop under our trace from a stop by job control. */
-    while (child.si_pid = 0, waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) == 0 &&
-                                 child.si_pid != 0) {
+    if (read(warden->children, &ignored, sizeof ignored) < 0)
+        return;
+    for (int count = 0; count < MAX_REAPED_A_TURN; count++) {
+        siginfo_t child = {0};
+
+        /* Unlike waitpid(2), this tells a stop under our trace from a stop by job control. */
+        if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 || !child.si_pid)
+            return;
         if (child.si_code == CLD_TRAPPED)
             asb_broker_traced(warden->broker, child.si_pid, child.si_status);
         else if (child.si_pid != warden->command.pid)
             continue;
         else if (child.si_code == CLD_STOPPED)
-            asb_message_send(warden->channel,
-                             &(struct asb_message){ASB_MESSAGE_SUSPENDED, child.si_status});
+            report_suspension(warden, child.si_status);
         else
             end(warden, ASB_MESSAGE_ENDED,
                 child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0) : child.si_status);
     }
+    raise(SIGCHLD);
 }
 
 static int timeout(const struct warden *warden)

@@ -31,7 +31,7 @@ static const char harmless[] =
     /* descriptors */
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close "
     "close_range dup dup2 dup3 pipe pipe2 sendfile splice tee vmsplice copy_file_range flock fsync "
-    "fdatasync sync syncfs sync_file_range ftruncate fallocate fadvise64 readahead getdents "
+    "fdatasync sync syncfs sync_file_range ftruncate fadvise64 readahead getdents "
     "getdents64 io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
     /* looking at names, which are no secret */
     "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink "
@@ -47,7 +47,7 @@ static const char harmless[] =
     "shmdt "
     /* itself and its children */
     "fork vfork exit exit_group wait4 waitid getpid getppid gettid getpgid getpgrp getsid "
-    "set_tid_address set_robust_list rseq arch_prctl modify_ldt personality getrlimit setrlimit "
+    "set_tid_address set_robust_list rseq arch_prctl personality getrlimit setrlimit "
     "getrusage times getpriority ioprio_get sched_getaffinity sched_getattr sched_getparam "
     "sched_getscheduler sched_get_priority_max sched_get_priority_min sched_rr_get_interval getcpu "
     "pidfd_open landlock_create_ruleset landlock_add_rule landlock_restrict_self "
@@ -100,6 +100,9 @@ static const struct condition conditions[] = {
     {"clone", 0, NAMESPACES, 0},
     {"unshare", 0, ~(uint64_t)(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM), 0},
     {"seccomp", 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0},
+    /* RLIMIT_FSIZE does not bind space that is reserved past the end of a file. */
+    {"fallocate", 1, FALLOC_FL_KEEP_SIZE, 0},
+    {"fallocate", 1, FALLOC_FL_PUNCH_HOLE, FALLOC_FL_PUNCH_HOLE},
     {"sendmsg", 2, MSG_FASTOPEN, 0},
     {"sendmmsg", 3, MSG_FASTOPEN, 0},
     {"sendto", 4, UINT64_MAX, 0},
@@ -109,10 +112,10 @@ static const struct condition conditions[] = {
     {"sched_setparam", 0, INT, 0},
     {"sched_setscheduler", 0, INT, 0},
 
-    /* All but F_SETOWN (8), F_SETOWN_EX (15) and F_SETLEASE (1024). */
+    /* All but F_SETOWN (8), F_SETSIG (10), F_SETOWN_EX (15) and F_SETLEASE (1024). */
     {"fcntl", 1, INT & ~7U, 0},
     {"fcntl", 1, INT, F_GETOWN},
-    {"fcntl", 1, INT & ~1U, F_SETSIG},
+    {"fcntl", 1, INT, F_GETSIG},
     {"fcntl", 1, INT & ~15U, 16},
     {"fcntl", 1, INT & ~31U, 32},
     {"fcntl", 1, INT, F_GETLEASE},
@@ -194,6 +197,17 @@ static void allow_pair(scmp_filter_ctx filter, const char *call, uint64_t first,
     add(filter, SCMP_ACT_ALLOW, call, 2, both);
 }
 
+/* The broker could not read an undumpable process. It is told that it succeeded. */
+static void add_prctl(scmp_filter_ctx filter)
+{
+    add(filter, SCMP_ACT_ERRNO(0), "prctl", 1,
+        &SCMP_CMP(0, SCMP_CMP_MASKED_EQ, INT, PR_SET_DUMPABLE));
+    /* "Not equal" takes no mask, and the kernel ignores the upper half: so, any bit that differs.
+     */
+    for (uint64_t bit = 1; bit <= INT; bit <<= 1)
+        allow_if(filter, (struct condition){"prctl", 0, bit, ~(uint64_t)PR_SET_DUMPABLE & bit});
+}
+
 static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
 {
     add_each(filter, SCMP_ACT_ALLOW, harmless);
@@ -207,13 +221,12 @@ static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
     allow_pair(filter, "setpriority", PRIO_PROCESS, INT, 0);
     allow_pair(filter, "ioprio_set", IOPRIO_WHO_PROCESS, INT, 0);
 
-    /* The broker could not read an undumpable process. It is told that it succeeded. */
-    add(filter, SCMP_ACT_ERRNO(0), "prctl", 1, &SCMP_CMP(0, SCMP_CMP_EQ, PR_SET_DUMPABLE, 0));
-    add(filter, SCMP_ACT_ALLOW, "prctl", 1, &SCMP_CMP(0, SCMP_CMP_NE, PR_SET_DUMPABLE, 0));
+    add_prctl(filter);
 
     if (containment >= ASB_CONTAINED_SIGNALS) {
         add_each(filter, SCMP_ACT_ALLOW, signals);
         allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN});
+        allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETSIG});
         allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN_EX});
     }
     if (containment == ASB_CONTAINED_ALL)
