@@ -3,6 +3,7 @@ project(agent-sandbox VERSION 0.1.0 LANGUAGES C)
 
 option(ASB_WERROR "Treat warnings as errors" OFF)
 option(ASB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ASB_STATIC_LIBRARIES "Link the small libraries statically, where archives exist" ON)
 option(ASB_TESTS "Build the unit tests and benchmarks" ON)
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -14,17 +15,32 @@ include(cmake/embed.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson nettle libsodium libpcre2-8)
+pkg_check_modules(LIBRARIES REQUIRED yaml-0.1 jansson nettle libsodium libpcre2-8)
+
+# Loading these costs every run half a millisecond. Nettle stays shared, as its licence prefers.
+set(libraries ${LIBRARIES_LINK_LIBRARIES})
+if(ASB_STATIC_LIBRARIES)
+    set(libraries "")
+    foreach(shared ${LIBRARIES_LINK_LIBRARIES})
+        string(REGEX REPLACE "\\.so$" ".a" archive ${shared})
+        if(EXISTS ${archive} AND NOT shared MATCHES nettle)
+            list(APPEND libraries ${archive})
+        else()
+            list(APPEND libraries ${shared})
+        endif()
+    endforeach()
+endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(core STATIC ${core_sources})
-target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
+target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated
+                                       ${LIBRARIES_INCLUDE_DIRS})
 target_compile_definitions(core PUBLIC _GNU_SOURCE PCRE2_CODE_UNIT_WIDTH=8
                                        ASB_VERSION="${PROJECT_VERSION}")
-target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads)
+target_link_libraries(core PUBLIC ${libraries} Threads::Threads)
 file(GLOB profiles CONFIGURE_DEPENDS profiles/*.yaml)
 asb_embed(profiles ${profiles})
 

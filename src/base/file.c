@@ -181,6 +181,7 @@ static int hoist(const struct removal *removal, int folder, const char *name)
 static int remove_entry(struct removal *removal, int folder, const char *name)
 {
     char by_descriptor[32];
+    struct stat status;
 
     if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
         return 0;
@@ -192,8 +193,10 @@ static int remove_entry(struct removal *removal, int folder, const char *name)
     ASB_AUTO_CLOSE int inner = asb_open_no_links(folder, name, O_PATH | O_DIRECTORY, 0);
     if (inner < 0)
         return inner;
-    snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", inner);
-    chmod(by_descriptor, 0700);
+    if (fstat(inner, &status) < 0 || (status.st_mode & S_IRWXU) != S_IRWXU) {
+        snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", inner);
+        chmod(by_descriptor, S_IRWXU);
+    }
     if (removal->depth == REMOVAL_DEPTH)
         return hoist(removal, folder, name);
     if (removal->depth == 0)

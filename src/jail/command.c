@@ -5,9 +5,11 @@
 #include "jail/landlock.h"
 #include "jail/limits.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 union descriptor_message {
     struct cmsghdr header;
@@ -75,6 +77,24 @@ static int receive_outcome(int report, struct asb_error *error)
     return listener;
 }
 
+/* execvp(3) would do, but each folder of PATH that it tries costs a trap, and looking costs none.
+ */
+static const char *find_program(const char *name, char found[PATH_MAX])
+{
+    const char *rest = strchr(name, '/') ? NULL : getenv("PATH");
+    struct stat status;
+
+    while (rest && rest[0] == '/') {
+        const char *end = strchrnul(rest, ':');
+
+        if (snprintf(found, PATH_MAX, "%.*s/%s", (int)(end - rest), rest, name) < PATH_MAX &&
+            stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0)
+            return found;
+        rest = *end ? end + 1 : NULL;
+    }
+    return name;
+}
+
 static _Noreturn void become_command(const struct asb_jail_plan *plan, int ruleset, int report)
 {
     struct asb_error error = {""};
@@ -89,8 +109,9 @@ static _Noreturn void become_command(const struct asb_jail_plan *plan, int rules
 
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
     environ = (char **)plan->environment;
+    const char *program = find_program(plan->argv[0], (char[PATH_MAX]){0});
     do
-        execvp(plan->argv[0], plan->argv);
+        execvp(program, plan->argv);
     while (errno == EINTR);
     int code = errno;
     _exit(write(report, &code, sizeof code) < 0 ? EXIT_FAILURE : 127);

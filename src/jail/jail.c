@@ -1,7 +1,6 @@
 #include "jail/jail.h"
 
 #include "base/cleanup.h"
-#include "jail/namespaces.h"
 #include "jail/warden.h"
 
 #include <fcntl.h>
@@ -39,7 +38,7 @@ static _Noreturn void enter_namespaces(struct asb_jail_plan *plan, int channel, 
     pid_t warden = -1;
 
     plan->broker.host_root = open("/", O_PATH | O_CLOEXEC);
-    if (asb_namespaces_enter(&message.error) == 0) {
+    if (asb_nest_enter(plan->nest, &message.error) == 0) {
         warden = fork();
         if (warden == 0)
             asb_warden_run(plan, channel);

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "jail/exposure.h"
+#include "jail/nest.h"
 
 #include <signal.h>
 
@@ -17,7 +18,8 @@ struct asb_spent {
 struct asb_jail_plan {
     struct asb_broker_setup broker; /* the warden fills in what namespaces add */
     const struct asb_exposures *exposures;
-    int landlock; /* the version to use */
+    const struct asb_nest *nest; /* if `broker.namespaces` is set */
+    int landlock;                /* the version to use */
 
     char *const *argv;
     char *const *environment;

@@ -7,53 +7,16 @@
 #include "decide/places.h"
 
 #include <fcntl.h>
-#include <net/if.h>
-#include <sched.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-static int write_setting(const char *path, const char *text, struct asb_error *error)
-{
-    ASB_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-    if (fd < 0 || write(fd, text, strlen(text)) < 0)
-        return asb_fail_system(error, errno, "cannot write %s", path);
-    return 0;
-}
-
-int asb_namespaces_enter(struct asb_error *error)
-{
-    char user[32];
-    char group[32];
-
-    snprintf(user, sizeof user, "%u %u 1", geteuid(), geteuid());
-    snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC) < 0)
-        return asb_fail_system(error, errno, "cannot make a user namespace");
-    if (write_setting("/proc/self/setgroups", "deny", error) < 0 ||
-        write_setting("/proc/self/uid_map", user, error) < 0 ||
-        write_setting("/proc/self/gid_map", group, error) < 0)
-        return -EPERM;
-    return 0;
-}
-
 int asb_namespaces_furnish(struct asb_error *error)
 {
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return asb_fail_system(error, errno, "cannot mount /proc");
-    /* The dearest namespace comes last, once we know that the others work. */
-    if (unshare(CLONE_NEWNET) < 0)
-        return asb_fail_system(error, errno, "cannot make a network namespace");
-    ASB_AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
-        return asb_fail_system(error, errno, "cannot bring loopback up");
     return 0;
 }
 
@@ -203,7 +166,11 @@ static bool try_furnishing(struct asb_error *error)
 
 static bool try_entering(struct asb_error *error)
 {
-    return asb_namespaces_enter(error) == 0 && succeeds_in_child(try_furnishing, error);
+    ASB_AUTO(asb_nest_release) struct asb_nest nest;
+
+    asb_nest_start(&nest);
+    return asb_nest_await(&nest, error) == 0 && asb_nest_enter(&nest, error) == 0 &&
+           succeeds_in_child(try_furnishing, error);
 }
 
 int asb_namespaces_probe(struct asb_error *error)

@@ -1,12 +1,9 @@
-/* Private processes, network, System V objects, /tmp and home, on hosts that allow all of them. */
+/* A jail's own view of the file system, on hosts that allow namespaces. */
 #pragma once
 
 #include "jail/jail.h"
 
-/* Enters new namespaces, as the same user. The next child is the first process in them. */
-ASB_MUST_CHECK int asb_namespaces_enter(struct asb_error *error);
-
-/* For that child: mounts its /proc, and brings loopback up. */
+/* For the first process of a PID namespace: mounts its /proc. */
 ASB_MUST_CHECK int asb_namespaces_furnish(struct asb_error *error);
 
 /* A zeroed view is empty and ready. */
@@ -21,5 +18,5 @@ ASB_MUST_CHECK int asb_namespaces_hide(const struct asb_jail_plan *plan, struct 
 
 void asb_view_release(struct asb_view *view);
 
-/* Tries it all in a child process, and says why not if it fails. */
+/* Tries all the namespaces in a child process, and says why not if it fails. */
 ASB_MUST_CHECK int asb_namespaces_probe(struct asb_error *error);

@@ -19,7 +19,6 @@ struct execution {
     struct asb_list environment;
     struct asb_streams streams;
     struct asb_jail_plan plan;
-    struct asb_jail jail;
 };
 
 static int choose_folder(const struct asb_run *run, char folder[PATH_MAX])
@@ -61,6 +60,7 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .host_root = -1,
             },
         .exposures = &run->survey.exposures,
+        .nest = &run->nest,
         .landlock = run->landlock,
         .argv = execution->argv,
         .environment = execution->environment.items,
@@ -70,7 +70,7 @@ static int start_jail(struct execution *execution, struct asb_error *error)
         .signal_mask = run->signal_mask,
         .spent = run->spent,
     };
-    return asb_jail_spawn(&execution->plan, &execution->jail, error);
+    return asb_jail_spawn(&execution->plan, &run->jail, error);
 }
 
 static int make_ready(struct execution *execution, struct asb_error *error)
@@ -81,10 +81,10 @@ static int make_ready(struct execution *execution, struct asb_error *error)
     if (result == 0 && !run->before)
         result = asb_run_prepare(run, error);
     if (result == 0)
-        result = asb_jail_await(&execution->plan, &execution->jail, error);
+        result = asb_jail_await(&execution->plan, &run->jail, error);
     if (result < 0)
         return result;
-    run->namespaces = execution->jail.namespaces;
+    run->namespaces = run->jail.namespaces;
     return run->begun ? 0 : asb_run_begin(run, execution->argv, error);
 }
 
@@ -110,7 +110,7 @@ static int admit(const struct execution *execution, struct asb_error *error)
         .target = objection ? answer.target : argv[0],
         .decision = answer.decision,
         .detail = objection ? answer.reason : NULL,
-        .pid = execution->jail.command,
+        .pid = execution->run->jail.command,
         .argv = argv,
     };
 
@@ -174,7 +174,7 @@ static int record_end(struct execution *execution, int exit_code, struct asb_err
     struct asb_event event = {
         .type = ASB_EVENT_COMMAND_END,
         .target = execution->argv[0],
-        .pid = execution->jail.command,
+        .pid = execution->run->jail.command,
         .exit_code = check_output(err, check_output(out, exit_code, error), error),
         .out = {hashes[0], out->bytes},
         .err = {hashes[1], err->bytes},
@@ -213,7 +213,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
     struct asb_run *run = execution->run;
     int64_t wall_ms = (int64_t)run->policy->limits[ASB_LIMIT_WALL_SECONDS].value * 1000;
     struct asb_supervision supervision = {
-        .jail = &execution->jail,
+        .jail = &run->jail,
         .streams = &execution->streams,
         .output = &run->outflow,
         .signals = run->signals,
@@ -225,7 +225,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
         return ASB_EXIT_CANNOT_START;
     asb_supervise(&supervision, &outcome);
     if (outcome.kind == ASB_MESSAGE_FAILED) {
-        asb_jail_release(&execution->jail);
+        asb_jail_release(&run->jail);
         end_orphans();
     } else {
         run->spent = outcome.spent;
@@ -235,16 +235,19 @@ static int supervise(struct execution *execution, struct asb_error *error)
 
 int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error)
 {
-    struct execution execution = {.run = run, .argv = argv, .jail = {.channel = -1, .warden = -1}};
+    struct execution execution = {.run = run, .argv = argv};
     int exit_code = ASB_EXIT_CANNOT_START;
 
+    /* A warden takes a while to exit, so nobody waits for it until they must. */
+    asb_jail_release(&run->jail);
     if (make_ready(&execution, error) == 0) {
         error->message[0] = '\0';
         exit_code = admit(&execution, error);
     }
     if (exit_code == 0)
         exit_code = supervise(&execution, error);
-    asb_jail_release(&execution.jail);
+    else
+        asb_jail_release(&run->jail);
     asb_streams_release(&execution.streams);
     asb_list_release(&execution.environment);
     return exit_code;

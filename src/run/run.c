@@ -108,22 +108,26 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
     if (!run)
         return asb_fail_system(error, ENOMEM, "cannot start a run");
     run->state.fd = run->folder = run->signals = run->outflow.wake = -1;
-    run->scratch.claims = run->scratch.live = -1;
+    run->scratch.claims = run->scratch.live = run->jail.channel = run->jail.warden = -1;
 
     if (sigprocmask(SIG_BLOCK, NULL, &run->signal_mask) < 0 ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return asb_fail_system(error, errno, "cannot become a supervisor");
+    asb_nest_start(&run->nest);
     run->landlock = asb_landlock_version(error);
     int result = run->landlock < 0 ? run->landlock : load_policy(run, request, error);
     if (result == 0)
         result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
     if (result == 0)
         result = open_ledger(run, error);
+    if (result == 0)
+        result = open_scratch(run, error);
     if (result < 0)
         return result;
     /* An audit lets the command reach what namespaces would hide. */
-    run->namespaces = run->policy->mode == ASB_MODE_ENFORCE;
-    return open_scratch(run, error);
+    run->namespaces =
+        asb_nest_await(&run->nest, error) == 0 && run->policy->mode == ASB_MODE_ENFORCE;
+    return 0;
 }
 
 static int take_snapshot(struct asb_run *run, struct asb_snapshot **snapshot,
@@ -213,8 +217,7 @@ static int find_changes(struct asb_run *run, struct asb_error *error)
 int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
 {
     asb_claims_clear(run->scratch.claims, record_stray, run);
-    /* Scratch goes first: it may be what has filled the disk. */
-    asb_scratch_release(&run->scratch);
+    asb_scratch_start_removal(&run->scratch);
 
     /* Each step is tried whatever came of the last, so that as much as possible is on record. */
     int result = find_changes(run, error);
@@ -226,7 +229,8 @@ int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
     run->receipt.run.exit_code = *exit_code;
     if (asb_receipt_seal(&run->receipt, &run->changes, asb_digest_add, &run->digest, error) < 0)
         result = -EIO;
-    /* While we hold the folder, the run counts as live. */
+    /* While we or a warden hold the folder, the run counts as live. */
+    asb_jail_release(&run->jail);
     asb_close(&run->folder);
     if (asb_outputs_report(&run->outputs, &run->state, run->id, error) < 0)
         result = -EIO;
@@ -251,6 +255,8 @@ void asb_run_free(struct asb_run **address)
 
     if (!run)
         return;
+    asb_jail_release(&run->jail);
+    asb_nest_release(&run->nest);
     asb_scratch_release(&run->scratch);
     if (run->folder >= 0 && !run->begun)
         discard_unstarted(run);

@@ -37,6 +37,8 @@ struct asb_run {
     struct asb_key *key;
     struct asb_scrubber *scrubber;
     int landlock;
+    struct asb_nest nest;
+    struct asb_jail jail; /* of the latest command */
 
     char id[ASB_RUN_ID_SIZE];
     int folder;

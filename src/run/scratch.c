@@ -4,12 +4,15 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "git/home.h"
+#include "ledger/journal.h"
 #include "ledger/store.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 /* Short, since the path of a Unix socket in it may have only 107 bytes. */
 #define PREFIX "asb-"
@@ -35,7 +38,8 @@ static int sweep_entry(void *state, int live, const struct dirent *entry)
 
 static int make_top(const char *workspace, char path[PATH_MAX])
 {
-    const char *choices[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    /* Build caches are large, and /tmp is often in memory. */
+    const char *choices[] = {getenv("TMPDIR"), "/var/tmp", "/tmp", "/dev/shm"};
     int result = -ENOENT;
 
     for (size_t i = 0; i < ASB_COUNT(choices); i++) {
@@ -61,13 +65,12 @@ int asb_scratch_make(const struct asb_state *state, const char *id, const char *
     if (result == 0)
         result = make_top(workspace, scratch->path);
     if (result < 0)
-        return asb_fail_system(error, result, "cannot make a scratch folder in TMPDIR or /tmp");
+        return asb_fail_system(error, result,
+                               "cannot make a scratch folder in TMPDIR, /var/tmp or /tmp");
 
-    ASB_AUTO_CLOSE int top = open(scratch->path, O_PATH | O_CLOEXEC);
-    if (symlinkat(scratch->path, scratch->live, id) == 0 && mkdirat(top, "home", 0700) == 0 &&
-        mkdirat(top, "tmp", 0700) == 0 && mkdirat(top, "claims", 0700) == 0)
-        scratch->claims = openat(top, "claims", O_PATH | O_CLOEXEC);
-    if (scratch->claims < 0)
+    scratch->claims = open(scratch->path, O_PATH | O_CLOEXEC);
+    if (scratch->claims < 0 || symlinkat(scratch->path, scratch->live, id) < 0 ||
+        mkdirat(scratch->claims, "home", 0700) < 0 || mkdirat(scratch->claims, "tmp", 0700) < 0)
         return asb_fail_system(error, errno, "cannot set up %s", scratch->path);
     return 0;
 }
@@ -142,12 +145,35 @@ int asb_scratch_furnish(const struct asb_scratch *scratch, const struct asb_surv
     return result < 0 ? asb_fail_system(error, result, "cannot furnish %s", path) : 0;
 }
 
-void asb_scratch_release(struct asb_scratch *scratch)
+static void *remove_folder(void *context)
 {
+    struct asb_scratch *scratch = context;
+
     /* If it cannot go now, the link stays and a later run tries again. */
     if (scratch->path[0] != '\0' && asb_remove_tree(AT_FDCWD, scratch->path) == 0)
         unlinkat(scratch->live, scratch->id, 0);
     scratch->path[0] = '\0';
+    return NULL;
+}
+
+void asb_scratch_start_removal(struct asb_scratch *scratch)
+{
+    struct statfs disk;
+
+    /* The receipt may need the space, and can be as large as the journal. */
+    scratch->removing = fstatfs(scratch->claims, &disk) == 0 &&
+                        disk.f_bavail * (uint64_t)disk.f_bsize > ASB_JOURNAL_MAX_BYTES &&
+                        asb_thread_start(&scratch->remover, remove_folder, scratch) == 0;
+    if (!scratch->removing)
+        remove_folder(scratch);
+}
+
+void asb_scratch_release(struct asb_scratch *scratch)
+{
+    if (scratch->removing)
+        pthread_join(scratch->remover, NULL);
+    scratch->removing = false;
+    remove_folder(scratch);
     asb_close(&scratch->claims);
     asb_close(&scratch->live);
 }

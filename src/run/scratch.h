@@ -4,11 +4,15 @@
 #include "base/state.h"
 #include "run/survey.h"
 
+#include <pthread.h>
+
 struct asb_scratch {
     char path[PATH_MAX]; /* empty until it is made */
-    int claims;
-    int live; /* the state's folder of links to scratch, by run id */
+    int claims; /* the folder itself, of which the sandbox can reach only what lies below */
+    int live;   /* the state's folder of links to scratch, by run id */
     const char *id;
+    bool removing;
+    pthread_t remover;
 };
 
 /*
@@ -22,6 +26,9 @@ ASB_MUST_CHECK int asb_scratch_make(const struct asb_state *state, const char *i
 /* Gives its home the user's git settings, and a link to each exposed part of the real one. */
 ASB_MUST_CHECK int asb_scratch_furnish(const struct asb_scratch *scratch,
                                        const struct asb_survey *survey, struct asb_error *error);
+
+/* Starts to remove the folder in the background, or removes it now if the disk needs the room. */
+void asb_scratch_start_removal(struct asb_scratch *scratch);
 
 /* Removes the folder. A zeroed scratch with both descriptors at -1 may be released too. */
 void asb_scratch_release(struct asb_scratch *scratch);

@@ -1,0 +1,145 @@
+"""Measures the sandbox beside a baseline in the same run, and prints each ratio with its target."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import scrub_baseline
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+CORPUS = REPOSITORY.parent / "shared/data/commands/commands.jsonl"
+BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true"
+READ_OFTEN = """import os, sys
+for _ in range(int(sys.argv[1])):
+    os.close(os.open("file0", os.O_RDONLY))
+print(flush=True)
+input()
+"""
+
+
+def report(name: str, figure: str, target: str = "", met: bool = True) -> None:
+    verdict = f"target {target}: {'met' if met else 'MISSED'}" if target else ""
+    print(f"{name:<44} {figure:<34} {verdict}".rstrip(), flush=True)
+
+
+def seconds(argv: list[str]) -> float:
+    start = time.perf_counter()
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    elapsed = time.perf_counter() - start
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(argv)} failed:\n{done.stderr.decode()}")
+    return elapsed
+
+
+def compare(name: str, ours: list[str], theirs: list[str], pairs: int, most: float = 0) -> None:
+    """Runs the two in turn, so that both see the same machine, after one round to warm up."""
+    times = [(seconds(ours), seconds(theirs)) for _ in range(pairs + 1)][1:]
+    ratio = statistics.median(one / other for one, other in times)
+    one, other = (statistics.median(column) * 1000 for column in zip(*times, strict=True))
+    figure = f"{ratio:.2f}x ({one:.1f} / {other:.1f} ms)"
+    report(name, figure, f"{most}x" if most else "", ratio <= most)
+
+
+def peak_kib(pid: int) -> int:
+    """0 once the process has ended."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+
+
+def supervisor_megabytes(sandbox: list[str], reads: int) -> float:
+    """The peak resident sizes of keeper and warden, added up, though they share most of it."""
+    argv = [*sandbox, sys.executable, "-c", READ_OFTEN, str(reads)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as keeper:
+        assert keeper.stdin and keeper.stdout
+        keeper.stdout.readline()
+        children = Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text().split()
+        warden, peak = sum(peak_kib(int(child)) for child in children), 0
+        keeper.stdin.write(b"\n")
+        keeper.stdin.close()
+        while now := peak_kib(keeper.pid):
+            peak = now
+    return (warden + peak) / 1024
+
+
+def make_project(folder: Path) -> None:
+    """A small repository with an ignored .env, and some of our own source to compile."""
+    shutil.copytree(REPOSITORY / "src/base", folder / "base")
+    for number in range(20):
+        (folder / f"file{number}").write_text(f"{number}\n")
+    (folder / ".env").write_text("KEY=value\n")
+    (folder / ".gitignore").write_text(".env\n*.o\nmany*\n")
+    os.chdir(folder)
+    seconds(["sh", "-ec", "git init -q; git add -A"])
+
+
+def bench_sandbox(build: Path, receipt: Path) -> None:
+    sandbox = [str(build / "agent-sandbox"), "exec", "--receipt", str(receipt), "--"]
+    container = [str(build / "limited_host"), "container", *sandbox]
+    if subprocess.run(BUBBLEWRAP.split(), capture_output=True).returncode == 0:
+        compare("exec -- true / bwrap", [*sandbox, "true"], BUBBLEWRAP.split(), 300, 1.5)
+        compare("  without namespaces", [*container, "true"], BUBBLEWRAP.split(), 300, 1.5)
+    else:
+        print("bubblewrap cannot start on this host, so start-up is compared with no sandbox")
+        compare("exec -- true / bare", [*sandbox, "true"], ["true"], 300)
+
+    sources = [str(path) for path in sorted(Path("base").glob("*.c"))]
+    compile_all = ["cc", "-O2", "-D_GNU_SOURCE", "-I.", "-c", *sources]
+    compare("a compile / bare", [*sandbox, *compile_all], compile_all, 15, 1.3)
+    compare("  without namespaces", [*container, *compile_all], compile_all, 15, 1.3)
+
+    few, many = (supervisor_megabytes(sandbox, reads) for reads in (100, 300_000))
+    report("supervisor memory, 100 events", f"{few:.1f} MB", "16 MB", few < 16)
+    report("  300,000 events", f"{many:.1f} MB", "no growth", many < few + 1)
+
+    seconds(["sh", "-ec", "mkdir many; cd many; seq 5000 | split -l 1 -a 4; tar cf ../many.tar ."])
+    search = ["grep", "-r", "4999", "many"]
+    compare("grep -r over 5,000 files / bare", [*sandbox, *search], search, 7)
+    unpack = ["sh", "-ec", 'tar xf many.tar -C "$(mktemp -d many.XXXXXX)"']
+    compare("unpacking 5,000 files / bare", [*sandbox, *unpack], unpack, 5)
+
+
+def figures(*argv: str | Path) -> dict[str, float]:
+    measured: dict[str, float] = json.loads(subprocess.check_output(argv))
+    return measured
+
+
+def bench_modules(build: Path, folder: Path) -> None:
+    if CORPUS.exists():
+        mean = figures(build / "bench_firewall", CORPUS)["mean_us"]
+        report("firewall, a command of the corpus", f"{mean:.1f} us", "20 us", mean <= 20)
+    else:
+        print(f"there is no {CORPUS}, so the firewall is not timed")
+
+    log, _ = scrub_baseline.build_log(16 << 20)
+    (folder / "log").write_bytes(log)
+    theirs, _ = scrub_baseline.measure(log)
+    ours = figures(build / "bench_scrub", folder / "log")["gb_per_second"]
+    report("scrubbing a build log", f"{ours:.2f} GB/s", "1 GB/s", ours >= 1)
+    report("  / one Python pattern", f"{ours / theirs:.0f}x as fast", "10x", ours >= 10 * theirs)
+
+    ledger = figures(build / "bench_ledger")
+    report("recording an event", f"{ledger['append_microseconds']:.1f} us")
+    report("verify", f"{ledger['verify_events_per_second']:,.0f} events/s")
+    snapshot = figures(build / "bench_snapshot")
+    report("snapshot of 1,000 files, warm", f"{snapshot['warm_ms']:.2f} ms")
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory(prefix="asb-bench-", dir="/var/tmp") as name:
+        folder = Path(name)
+        os.environ["AGENT_SANDBOX_HOME"] = str(folder / "state")
+        make_project(folder / "project")
+        bench_sandbox(build, folder / "receipt.json")
+        bench_modules(build, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+#include "jail/nest.h"
+
+#include "base/cleanup.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+/* The user namespace comes first, since it gives the right to join the others. */
+static const char *const kinds[ASB_NEST_NAMESPACES] = {"user", "net", "ipc"};
+
+static int write_setting(const char *path, const char *text, struct asb_error *error)
+{
+    ASB_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || write(fd, text, strlen(text)) < 0)
+        return asb_fail_system(error, errno, "cannot write %s", path);
+    return 0;
+}
+
+static int make_namespaces(struct asb_error *error)
+{
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    char user[32];
+    char group[32];
+
+    snprintf(user, sizeof user, "%u %u 1", geteuid(), geteuid());
+    snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
+    if (unshare(CLONE_NEWUSER) < 0)
+        return asb_fail_system(error, errno, "cannot make a user namespace");
+    if (write_setting("/proc/self/setgroups", "deny", error) < 0 ||
+        write_setting("/proc/self/uid_map", user, error) < 0 ||
+        write_setting("/proc/self/gid_map", group, error) < 0)
+        return -EPERM;
+    if (unshare(CLONE_NEWNET | CLONE_NEWIPC) < 0)
+        return asb_fail_system(error, errno, "cannot make a network namespace");
+
+    ASB_AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+        return asb_fail_system(error, errno, "cannot bring loopback up");
+    return 0;
+}
+
+/* Sends an empty error on success, then stays until the keeper has opened the namespaces. */
+static _Noreturn void become_maker(int channel)
+{
+    struct asb_error error = {""};
+    int result = make_namespaces(&error);
+
+    if (send(channel, &error, sizeof error, MSG_NOSIGNAL) > 0 && result == 0)
+        recv(channel, &error, sizeof error, 0);
+    _exit(EXIT_SUCCESS);
+}
+
+void asb_nest_start(struct asb_nest *nest)
+{
+    int ends[2] = {-1, -1};
+
+    *nest = (struct asb_nest){.maker = -1, .namespaces = {-1, -1, -1}};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+        nest->maker = fork();
+    if (nest->maker == 0) {
+        close(ends[0]);
+        become_maker(ends[1]);
+    }
+    asb_close(&ends[1]);
+    nest->channel = ends[0];
+}
+
+int asb_nest_await(struct asb_nest *nest, struct asb_error *error)
+{
+    ASB_AUTO_CLOSE int channel = asb_take_fd(&nest->channel);
+    char path[64];
+
+    if (nest->namespaces[ASB_NEST_NAMESPACES - 1] >= 0)
+        return 0;
+    /* Some hosts kill a process that tries. */
+    if (TEMP_FAILURE_RETRY(recv(channel, error, sizeof *error, 0)) != sizeof *error)
+        return asb_fail(error, EPERM, "cannot make a user namespace");
+    if (error->message[0] != '\0')
+        return -EPERM;
+    for (size_t i = 0; i < ASB_NEST_NAMESPACES; i++) {
+        snprintf(path, sizeof path, "/proc/%d/ns/%s", nest->maker, kinds[i]);
+        nest->namespaces[i] = open(path, O_RDONLY | O_CLOEXEC);
+        if (nest->namespaces[i] < 0)
+            return asb_fail_system(error, errno, "cannot open %s", path);
+    }
+    return 0;
+}
+
+int asb_nest_enter(const struct asb_nest *nest, struct asb_error *error)
+{
+    for (size_t i = 0; i < ASB_NEST_NAMESPACES; i++)
+        if (setns(nest->namespaces[i], 0) < 0)
+            return asb_fail_system(error, errno, "cannot join the %s namespace", kinds[i]);
+    if (unshare(CLONE_NEWNS | CLONE_NEWPID) < 0)
+        return asb_fail_system(error, errno, "cannot make mount and PID namespaces");
+    return 0;
+}
+
+void asb_nest_release(struct asb_nest *nest)
+{
+    if (nest->maker == 0)
+        return;
+    asb_close(&nest->channel);
+    for (size_t i = 0; i < ASB_NEST_NAMESPACES; i++)
+        asb_close(&nest->namespaces[i]);
+    if (nest->maker > 0) {
+        kill(nest->maker, SIGKILL);
+        (void)TEMP_FAILURE_RETRY(waitpid(nest->maker, NULL, 0));
+    }
+    nest->maker = 0;
+}
