@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 
 /* From Linux 6.6. */
@@ -90,8 +91,10 @@ const struct asb_error *asb_broker_failure(const struct asb_broker *broker)
     return broker->failed ? &broker->failure : NULL;
 }
 
-void asb_broker_kill_groups(struct asb_broker *broker)
+void asb_broker_kill_all(struct asb_broker *broker)
 {
+    if (broker->setup.namespaces && getpid() == 1)
+        kill(-1, SIGKILL);
     asb_groups_fire(&broker->groups);
 }
 

@@ -73,7 +73,7 @@ void asb_broker_record_limit(struct asb_broker *broker, enum asb_limit_kind kind
 /* NULL, or why the run must stop: something could not be recorded or saved. */
 const struct asb_error *asb_broker_failure(const struct asb_broker *broker);
 
-/* Sends SIGKILL to every process group of a jail without namespaces. */
-void asb_broker_kill_groups(struct asb_broker *broker);
+/* Sends SIGKILL to every process of the jail. Any thread may use it. */
+void asb_broker_kill_all(struct asb_broker *broker);
 
 void asb_broker_free(struct asb_broker **broker);

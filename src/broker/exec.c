@@ -26,6 +26,8 @@ enum {
     MAX_ARGV_BYTES = 6 << 20,
     /* An interpreter may itself be a script, four deep, each with one argument. */
     MAX_INTERPRETER_WORDS = 10,
+    /* A divisor of every page size. */
+    WINDOW_BYTES = 4096,
     SEIZE_PATIENCE_US = 10000,
 };
 
@@ -57,24 +59,71 @@ static int split(struct argv *argv)
     return argv->words ? 0 : -ENOMEM;
 }
 
+/* The piece of the caller's memory that was read last. Words tend to lie side by side. */
+struct window {
+    pid_t thread;
+    uint64_t start; /* not a multiple of the size if nothing has been read */
+    char bytes[WINDOW_BYTES];
+};
+
+/* Points at the byte at `address`, and returns how many there are from there on. */
+static int look_at(struct window *window, uint64_t address, const char **bytes)
+{
+    uint64_t start = address - address % WINDOW_BYTES;
+
+    if (start != window->start &&
+        asb_memory_read(window->thread, start, window->bytes, WINDOW_BYTES) < 0)
+        return -EFAULT;
+    window->start = start;
+    *bytes = window->bytes + (address - start);
+    return (int)(start + WINDOW_BYTES - address);
+}
+
+static int read_pointer(struct window *window, uint64_t address, uint64_t *pointer)
+{
+    const char *bytes;
+
+    if (look_at(window, address, &bytes) < (int)sizeof *pointer)
+        return asb_memory_read(window->thread, address, pointer, sizeof *pointer);
+    memcpy(pointer, bytes, sizeof *pointer);
+    return 0;
+}
+
+static int read_word(struct window *window, uint64_t address, struct asb_buffer *text)
+{
+    for (size_t length = 0; length < MAX_WORD_BYTES;) {
+        const char *bytes;
+        int count = look_at(window, address + length, &bytes);
+
+        if (count < 0)
+            return count;
+        size_t used = strnlen(bytes, (size_t)count);
+        bool ended = used < (size_t)count;
+        asb_buffer_add(text, bytes, used + ended);
+        length += used + ended;
+        if (ended)
+            return 0;
+    }
+    return -E2BIG;
+}
+
 static int read_argv(pid_t thread, uint64_t address, struct argv *argv)
 {
-    ASB_AUTO_FREE char *word = malloc(MAX_WORD_BYTES);
-    uint64_t pointer = address;
+    struct window pointers = {thread, 1};
+    struct window words = {thread, 1};
 
-    if (!word)
-        return -ENOMEM;
-    for (uint64_t next = address; pointer != 0 && asb_buffer_status(&argv->text) == 0;
-         next += sizeof pointer) {
-        if (asb_memory_read(thread, next, &pointer, sizeof pointer) < 0)
-            return -EFAULT;
-        int length = pointer ? asb_memory_text(thread, pointer, word, MAX_WORD_BYTES) : 0;
-        if (length < 0)
-            return length == -ENAMETOOLONG ? -E2BIG : length;
-        if (pointer)
-            asb_buffer_add(&argv->text, word, (size_t)length + 1);
-        /* The kernel counts the pointers too, which also bounds how long this keeps us. */
-        if (argv->text.length + (next - address) > MAX_ARGV_BYTES)
+    for (size_t offset = 0; address != 0; offset += sizeof address) {
+        uint64_t word;
+        int result = read_pointer(&pointers, address + offset, &word);
+
+        if (result == 0 && word == 0)
+            break;
+        if (result == 0)
+            result = read_word(&words, word, &argv->text);
+        if (result < 0)
+            return result;
+        /* The kernel counts the pointers too. */
+        if (asb_buffer_status(&argv->text) < 0 || argv->text.length + offset > MAX_ARGV_BYTES)
             return -E2BIG;
     }
     return split(argv);

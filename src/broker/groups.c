@@ -50,7 +50,7 @@ static int aim(const struct asb_group *group)
     return 0;
 }
 
-int asb_groups_arm(struct asb_groups *groups, pid_t leader)
+static int arm(struct asb_groups *groups, pid_t leader)
 {
     /* The number may have been reused, so a switch that exists is aimed again. */
     for (size_t i = 0; i < groups->count; i++)
@@ -69,16 +69,30 @@ int asb_groups_arm(struct asb_groups *groups, pid_t leader)
     return aim(group);
 }
 
-bool asb_groups_have(const struct asb_groups *groups, pid_t id)
+int asb_groups_arm(struct asb_groups *groups, pid_t leader)
 {
+    pthread_mutex_lock(&groups->lock);
+    int result = groups->fired ? -ESRCH : arm(groups, leader);
+    pthread_mutex_unlock(&groups->lock);
+    return result;
+}
+
+bool asb_groups_have(struct asb_groups *groups, pid_t id)
+{
+    bool found = false;
+
+    pthread_mutex_lock(&groups->lock);
     for (size_t i = 0; i < groups->count; i++)
-        if (groups->items[i].id == id)
-            return has_members(&groups->items[i]);
-    return false;
+        found |= groups->items[i].id == id && has_members(&groups->items[i]);
+    pthread_mutex_unlock(&groups->lock);
+    return found;
 }
 
 void asb_groups_fire(struct asb_groups *groups)
 {
+    pthread_mutex_lock(&groups->lock);
+    groups->fired = true;
     while (groups->count > 0)
         fire(&groups->items[--groups->count]);
+    pthread_mutex_unlock(&groups->lock);
 }

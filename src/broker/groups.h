@@ -7,14 +7,17 @@
 
 #include "base/attributes.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
 #define ASB_MAX_GROUPS 1024
 
-/* A zeroed one is empty and ready. */
+/* A zeroed one is empty and ready. Threads may share it. */
 struct asb_groups {
+    pthread_mutex_t lock;
+    bool fired;
     struct asb_group {
         pid_t id;
         int ends[2];
@@ -26,7 +29,7 @@ struct asb_groups {
 ASB_MUST_CHECK int asb_groups_arm(struct asb_groups *groups, pid_t leader);
 
 /* Whether `id` is one of the jail's groups. */
-bool asb_groups_have(const struct asb_groups *groups, pid_t id);
+bool asb_groups_have(struct asb_groups *groups, pid_t id);
 
-/* Kills every group. */
+/* Kills every group. No other can be armed from then on. */
 void asb_groups_fire(struct asb_groups *groups);

@@ -8,12 +8,13 @@
 #include "jail/confine.h"
 #include "jail/host.h"
 #include "jail/landlock.h"
-#include "jail/limits.h"
+#include "jail/meter.h"
 #include "jail/namespaces.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -224,7 +225,7 @@ static void do_rounds(struct warden *warden)
         warden->over = true;
         warden->outcome = (struct asb_message){.kind = ASB_MESSAGE_FAILED, .error = *failure};
     }
-    if (!warden->over && asb_meter_check(&warden->meter, warden->broker, false))
+    if (asb_meter_check_files(&warden->meter))
         end(warden, ASB_MESSAGE_LIMIT, 0);
 }
 
@@ -260,10 +261,8 @@ static int kill_child(void *context, pid_t child)
 
 static void empty_jail(struct warden *warden)
 {
-    if (warden->plan->broker.namespaces && getpid() == 1)
-        kill(-1, SIGKILL);
-    else if (warden->broker)
-        asb_broker_kill_groups(warden->broker);
+    if (warden->broker)
+        asb_broker_kill_all(warden->broker);
     /* That should have been all. Whatever is left becomes our child in the end. */
     for (pid_t child; (child = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
         if (child == 0) {
@@ -273,20 +272,18 @@ static void empty_jail(struct warden *warden)
     }
 }
 
-/* What happened just before the end has not been sampled yet. */
 static void settle(struct warden *warden)
 {
     struct asb_message *outcome = &warden->outcome;
     int exec_error = asb_command_exec_error(&warden->command);
     const struct asb_limit *limits = warden->plan->broker.context.policy->limits;
+    bool over = asb_meter_finish(&warden->meter, &outcome->spent);
 
     if (outcome->kind == ASB_MESSAGE_ENDED && exec_error != 0)
-        *outcome = (struct asb_message){ASB_MESSAGE_NOT_STARTED, exec_error};
+        *outcome = (struct asb_message){ASB_MESSAGE_NOT_STARTED, exec_error, outcome->spent};
     if (outcome->kind == ASB_MESSAGE_ENDED &&
-        (asb_meter_check(&warden->meter, warden->broker, true) ||
-         (outcome->value == SIGXFSZ && limits[ASB_LIMIT_FILE_BYTES].value)))
+        (over || (outcome->value == SIGXFSZ && limits[ASB_LIMIT_FILE_BYTES].value)))
         outcome->kind = ASB_MESSAGE_LIMIT;
-    outcome->spent = asb_meter_spent(&warden->meter);
 }
 
 void asb_warden_run(struct asb_jail_plan *plan, int channel)
@@ -296,12 +293,11 @@ void asb_warden_run(struct asb_jail_plan *plan, int channel)
 
     if (set_up(&warden) == 0) {
         asb_message_send(channel, &(struct asb_message){ASB_MESSAGE_READY, warden.command.pid});
-        started = obey_keeper(&warden) == ASB_MESSAGE_START;
+        started = obey_keeper(&warden) == ASB_MESSAGE_START &&
+                  asb_meter_start(&warden.meter, plan, warden.broker, &warden.outcome.error) == 0;
     }
-    if (started) {
-        asb_meter_start(&warden.meter, plan);
+    if (started)
         serve(&warden);
-    }
     empty_jail(&warden);
     if (started)
         settle(&warden);

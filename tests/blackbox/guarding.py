@@ -52,12 +52,19 @@ def state(pid):
 
 
 def descendants(pid):
-    """Parents first, so for a keeper the warden and then the command."""
+    """Parents first."""
     found = []
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
     return found + [below for child in found for below in descendants(child)]
+
+
+def jail_of(keeper):
+    """The pids of the warden, the command and then the rest of the sandbox."""
+    children = Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text().split()
+    (warden,) = (int(pid) for pid in children if descendants(pid))
+    return [warden, *descendants(warden)]
 
 
 def wait_until_gone(pids):

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from guarding import begin_python, descendants, python, state, wait_until, wait_until_gone
+from guarding import begin_python, descendants, jail_of, python, state, wait_until, wait_until_gone
 
 LIBC = ctypes.CDLL(None)
 
@@ -117,7 +117,7 @@ open("served", "w").close()
         stdout=slave,
     )
     jail.wait_for("ready")
-    warden = descendants(keeper.pid)[0]
+    warden = jail_of(keeper)[0]
     os.write(master, b"line\n")
     wait_until(lambda: jail.has("served") or state(warden) == "T", "the line is read")
     if state(warden) == "T":
@@ -221,17 +221,28 @@ c("shmctl", c("shmget", 0, 4096, 0o600), 0, None)
 c("msgctl", c("msgget", 0, 0o600), 0, None)
 c("semctl", c("semget", 0, 1, 0o600), 0, 0)
 c("msgget", 0, 0o600)
-open("ready", "w").close()
+print(os.environ["TMPDIR"], flush=True)
 sys.stdin.read()
 """,
         stdin=subprocess.PIPE,
     )
-    jail.wait_for("ready")
-    held = Path(f"/proc/{descendants(keeper.pid)[0]}/fd").iterdir()
-    (claims,) = {link.resolve() for link in held if link.resolve().name == "claims"}
-    kinds = [name[0] for name in os.listdir(claims)]
+    scratch = Path(os.fsdecode(keeper.stdout.readline())).parent
+    kinds = [claim.name[0] for claim in scratch.iterdir() if claim.is_symlink()]
     assert jail.finish(keeper).returncode == 0
     assert kinds == ([] if jail.has_namespaces() else ["q"])
+
+
+def test_a_claim_cannot_be_forged(jail):
+    results = python(
+        jail,
+        """
+os.chdir(os.environ["TMPDIR"])
+os.symlink("0", "claim")
+print(attempt(os.symlink, "0", "../claim"), attempt(os.rename, "claim", "../claim"))
+print(attempt(os.mkdir, "../claim"), attempt(open, "../claim", "w"))
+""",
+    )
+    assert results == ["EACCES"] * 4
 
 
 DAEMONS = """
@@ -254,7 +265,8 @@ sys.stdin.read()
 def test_nothing_outlives_the_run(jail, killed):
     keeper = begin_python(jail, DAEMONS, stdin=subprocess.PIPE)
     jail.wait_for("ready")
-    warden, *inside = descendants(keeper.pid)
+    warden, *inside = jail_of(keeper)
+    everything = descendants(keeper.pid)
     assert len(inside) == 4
     victims = {"keeper": [keeper.pid], "warden": [warden], "both": [keeper.pid, warden]}
     # Stopped first, so that neither can clear up after the other.
@@ -263,7 +275,7 @@ def test_nothing_outlives_the_run(jail, killed):
             os.kill(pid, number)
     if killed == "nobody":
         keeper.stdin.close()
-    wait_until_gone([warden, *inside])
+    wait_until_gone(everything)
     assert keeper.wait() == {"nobody": 0, "warden": 125}.get(killed, -signal.SIGKILL)
 
 

@@ -1,11 +1,13 @@
 """Each limit holds for the whole tree, and the closing lines name its key."""
 
+import ctypes
 import os
 import resource
 import signal
+import subprocess
 
 import pytest
-from guarding import PRELUDE, begin_python, descendants, python, wait_until_gone
+from guarding import PRELUDE, begin_python, jail_of, python, wait_until_gone
 
 MB = 1 << 20
 HOLD = "\ntime.sleep(8)\n"
@@ -45,10 +47,33 @@ time.sleep(30)
     one_jail.wait_for("ready")
     keeper.send_signal(signal.SIGSTOP)
     try:
-        wait_until_gone(descendants(keeper.pid))
+        wait_until_gone(jail_of(keeper))
     finally:
         keeper.send_signal(signal.SIGCONT)
     assert_ended_by(one_jail, one_jail.finish(keeper), "max_execution_time_seconds")
+
+
+def test_limits_hold_while_the_broker_is_busy(jail):
+    """The test holds up the warden's first thread, as saving a huge original would."""
+    seize, interrupt, detach, all_kinds = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    jail.keys["limits"] = {"processes": 3}
+    keeper = begin_python(
+        jail,
+        "print(flush=True), sys.stdin.read()\nos.fork(), os.fork()\ntime.sleep(30)",
+        stdin=subprocess.PIPE,
+    )
+    keeper.stdout.readline()
+    warden, command = jail_of(keeper)
+    assert (ptrace(seize, warden, 0, 0), ptrace(interrupt, warden, 0, 0)) == (0, 0)
+    os.waitpid(warden, all_kinds)
+    try:
+        keeper.stdin.close()
+        keeper.stdin = None
+        wait_until_gone([command])
+    finally:
+        ptrace(detach, warden, 0, 0)
+    assert_ended_by(jail, jail.finish(keeper), "limits.processes")
 
 
 @pytest.mark.parametrize("children", ["SIG_DFL", "SIG_IGN"])
