@@ -154,6 +154,7 @@ protected_paths:
   - "**/*.git/worktrees/*/config"
   - "**/*.git/worktrees/*/config.worktree"
   - "**/*.git/worktrees/*/commondir"
+  - "**/*.git/worktrees/*/gitdir"
   - "**/*.git/worktrees/*/hooks/**"
 
   # A submodule's name may hold slashes, so its folder lies at any depth.

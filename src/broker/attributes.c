@@ -21,14 +21,10 @@ static int resolve_existing(struct asb_call *call, struct asb_node *node)
 
     if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
         return -EINVAL;
-    int result = asb_resolve_operands(call, 0,
-                                      ASB_RESOLVE_CHANGE |
-                                          (flags & AT_SYMLINK_NOFOLLOW ? 0 : ASB_RESOLVE_FOLLOW) |
-                                          (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
-                                      node);
-    if (result == -ENOENT || (result == 0 && !node->exists))
-        return asb_gate_missing(call, ASB_ACTION_FILE_READ, node);
-    return result;
+    return asb_gate_resolve(call, 0,
+                            (flags & AT_SYMLINK_NOFOLLOW ? 0 : ASB_RESOLVE_FOLLOW) |
+                                (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
+                            node);
 }
 
 /* Returns a borrowed descriptor through which to make the change, if it is allowed. */
@@ -37,7 +33,9 @@ static int admit(struct asb_call *call, struct asb_node *node, const char *opera
 {
     if (asb_entry_is_kernels(node))
         return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, node->path, ASB_FACT_ROUTINE);
-    int result = asb_gate_change(call, node, operation, facts);
+    /* Git freshens the times of objects that it shares, which is no cause to copy them. */
+    int result = strcmp(operation, "times") == 0 ? asb_gate_change(call, node, operation, facts)
+                                                 : asb_gate_modify(call, node, operation, facts);
     return result < 0 ? result : asb_node_object(node);
 }
 
@@ -136,6 +134,8 @@ int asb_serve_times(struct asb_call *call)
     ASB_NODE(node);
     int result = read_times(call, times);
 
+    if (result == 0 && times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT)
+        return 0;
     /* With no path, this is futimens(3). */
     if (call->operands[1] == 0 && asb_call_int(call, 0) != AT_FDCWD)
         call->operands[2] |= AT_EMPTY_PATH;

@@ -2,10 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/path.h"
+#include "broker/proc.h"
 #include "crypto/sha256.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/msg.h>
@@ -72,19 +73,45 @@ struct clearing {
     void *context;
 };
 
-static int remove_path(const char *path, bool tree)
-{
-    char above[PATH_MAX];
+typedef int folder_step(int folder, const char *name);
 
-    if (asb_path_join(above, path, "") < 0)
-        return -ENAMETOOLONG;
-    asb_path_cut(above);
-    ASB_AUTO_CLOSE int folder = asb_open_no_links(AT_FDCWD, above, O_PATH | O_DIRECTORY, 0);
-    if (folder < 0)
-        return folder;
-    if (tree)
-        return asb_remove_tree(folder, asb_path_name(path));
-    return unlinkat(folder, asb_path_name(path), 0) < 0 ? -errno : 0;
+static int enter(int folder, const char *name)
+{
+    return asb_open_no_links(folder, name, O_PATH | O_DIRECTORY, 0);
+}
+
+static int remove_file(int folder, const char *name)
+{
+    return unlinkat(folder, name, 0) < 0 ? -errno : 0;
+}
+
+/* The sandbox may have closed the folder, so that its file would stay. */
+static int insist(folder_step *step, int folder, const char *name)
+{
+    struct stat status;
+    int result = step(folder, name);
+
+    if (result != -EACCES || fstat(folder, &status) < 0 ||
+        chmod(asb_fd_path(folder).text, status.st_mode | S_IRWXU) < 0)
+        return result;
+    result = step(folder, name);
+    chmod(asb_fd_path(folder).text, status.st_mode);
+    return result;
+}
+
+static int remove_path(const char *path, folder_step *remove)
+{
+    char components[PATH_MAX];
+    char *rest = components;
+    ASB_AUTO_CLOSE int folder = enter(AT_FDCWD, "/");
+
+    stpcpy(components, path + 1);
+    while (folder >= 0 && strchr(rest, '/')) {
+        ASB_AUTO_CLOSE int outer = folder;
+
+        folder = insist(enter, outer, strsep(&rest, "/"));
+    }
+    return folder < 0 ? folder : insist(remove, folder, rest);
 }
 
 static int clear_claim(void *context, int claims, const struct dirent *entry)
@@ -100,10 +127,10 @@ static int clear_claim(void *context, int claims, const struct dirent *entry)
 
     switch (entry->d_name[0]) {
     case ASB_CLAIM_ENTRY:
-        remove_path(key, true);
+        remove_path(key, asb_remove_tree);
         break;
     case ASB_CLAIM_TEMPORARY:
-        if (remove_path(key, false) == 0 && clearing->removed)
+        if (remove_path(key, remove_file) == 0 && clearing->removed)
             clearing->removed(clearing->context, key);
         break;
     case ASB_CLAIM_MEMORY:

@@ -13,6 +13,8 @@ enum asb_claim_kind {
     ASB_CLAIM_ENTRY = 'e',      /* the path of an entry in a shared folder such as /tmp */
     ASB_CLAIM_TEMPORARY = 't',  /* the path of a temporary file with a name that is not allowed */
     ASB_CLAIM_GIT_CONFIG = 'g', /* the identity of a new repository's configuration */
+    ASB_CLAIM_GIT_LOCK = 'k',   /* the path of a lock on git's configuration */
+    ASB_CLAIM_LINKED = 'l',     /* the identity of a file whose further names are all the run's */
     ASB_CLAIM_SOCKET = 's',     /* the identity of a socket file, or a listener's cookie */
     ASB_CLAIM_MEMORY = 'm',     /* the ids of System V objects */
     ASB_CLAIM_QUEUE = 'q',

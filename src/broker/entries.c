@@ -2,10 +2,13 @@
 #include "broker/entries.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "broker/gate.h"
 #include "broker/git_config.h"
 #include "broker/handlers.h"
+#include "broker/hard_links.h"
 #include "broker/proc.h"
+#include "decide/places.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -19,22 +22,38 @@ bool asb_entry_is_kernels(const struct asb_node *node)
            (asb_path_below(node->path, "/dev") && !asb_path_below(node->path, "/dev/shm"));
 }
 
+/* Whether `folder` is or holds a place that the supervisor knows by its path. */
+static bool is_anchored(const struct asb_layout *layout, const char *folder)
+{
+    const char *places[] = {layout->workspace, layout->scratch, layout->git_common, layout->state};
+    const char *in_scratch = asb_path_below(folder, layout->scratch);
+
+    for (size_t i = 0; i < ASB_COUNT(places); i++)
+        if (places[i] && asb_path_below(places[i], folder))
+            return true;
+    for (size_t i = 0; i < layout->sealed.count; i++)
+        if (asb_path_below(layout->sealed.items[i], folder))
+            return true;
+    return (in_scratch && !strchr(in_scratch, '/')) || asb_text_among(folder, asb_shared_folders());
+}
+
 int asb_entry_check_movable(struct asb_call *call, const struct asb_node *node)
 {
-    const struct asb_layout *layout = call->broker->setup.context.layout;
-    const char *in_scratch = asb_path_below(node->path, layout->scratch);
-
     if (asb_entry_is_kernels(node))
         return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, node->path, 0);
-    if (strcmp(node->path, layout->workspace) == 0 || (in_scratch && !strchr(in_scratch, '/')) ||
-        (layout->git_common && strcmp(node->path, layout->git_common) == 0))
+    if (asb_node_is(node, S_IFDIR) && is_anchored(call->broker->setup.context.layout, node->path))
         return -EBUSY;
     return 0;
 }
 
+int asb_entry_misfit(const struct asb_node *node, int code)
+{
+    return faccessat(node->folder, ".", W_OK, 0) < 0 ? -errno : -code;
+}
+
 int asb_entry_resolve_new(struct asb_call *call, int first, struct asb_node *node)
 {
-    int result = asb_gate_resolve(call, first, ASB_RESOLVE_ENTRY, node);
+    int result = asb_gate_resolve(call, first, ASB_RESOLVE_ENTRY | ASB_RESOLVE_CREATE, node);
 
     if (result < 0)
         return result;
@@ -71,6 +90,8 @@ int asb_serve_mknod(struct asb_call *call)
 
     if (S_ISCHR(mode) || S_ISBLK(mode))
         return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, call->name, 0) == -EIO ? -EIO : -EPERM;
+    if (!S_ISFIFO(mode) && !S_ISSOCK(mode) && !S_ISREG(mode) && (mode & S_IFMT) != 0)
+        return S_ISDIR(mode) ? -EPERM : -EINVAL;
     int result = asb_entry_resolve_new(call, 0, &node);
     if (result == 0 && node.slash)
         result = -ENOENT;
@@ -103,27 +124,31 @@ int asb_serve_symlink(struct asb_call *call)
 }
 
 /* A second name gives all that the first does, so the first must allow reading and writing. */
-static int admit_link(struct asb_call *call, const struct asb_node *from, const struct asb_node *to)
+static int admit_link(struct asb_call *call, struct asb_node *from, const struct asb_node *to)
 {
     struct asb_broker *broker = call->broker;
     struct asb_decision read = asb_gate_judge(broker, ASB_ACTION_FILE_READ, from, 0);
     struct asb_decision old = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, from, 0);
     struct asb_decision new = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, to,
                                              asb_node_is(from, S_IFLNK) ? ASB_FACT_LINK : 0);
+    /* Of files with no name, the kernel links only those made with O_TMPFILE. */
+    bool named = from->status.st_nlink > 0;
 
-    if (read.verdict == ASB_VERDICT_DENY && asb_gate_read(call, from->path, &read) < 0)
+    if (named && read.verdict == ASB_VERDICT_DENY && asb_gate_read(call, from->path, &read) < 0)
         return -EACCES;
     /*
      * Tools link to save a copy, and copy when told this. A name in scratch would let a file of the
      * workspace be changed with no record.
      */
     if (!asb_decision_permits(&old) || asb_git_config_at(broker, from->path) ||
-        (from->status.st_nlink > 0 &&
-         asb_decision_is_private(&old) != asb_decision_is_private(&new)))
+        (named && asb_decision_is_private(&old) != asb_decision_is_private(&new)))
         return -EXDEV;
 
     int result = asb_gate_commit(call, to, &new, "link", from->path);
-    return result < 0 || from->status.st_nlink == 0 ? result : asb_gate_save(broker, from->path);
+    if (result < 0 || !named || asb_decision_is_private(&new))
+        return result;
+    result = asb_gate_save(broker, from->path);
+    return result < 0 ? result : asb_hard_links_note(broker, from);
 }
 
 int asb_serve_link(struct asb_call *call)
@@ -143,7 +168,7 @@ int asb_serve_link(struct asb_call *call)
     if (result == 0)
         result = asb_entry_resolve_new(call, 2, &to);
     if (result == 0 && (to.slash || asb_node_is(&from, S_IFDIR)))
-        result = to.slash ? -ENOENT : -EPERM;
+        result = to.slash ? -ENOENT : asb_entry_misfit(&to, EPERM);
     if (result == 0)
         result = asb_entry_is_kernels(&from) ? -EXDEV : admit_link(call, &from, &to);
     if (result < 0)
@@ -164,11 +189,11 @@ static int check_removal(const struct asb_node *node, bool folder)
 {
     if (node->dots)
         return !folder ? -EISDIR : node->dots == 1 ? -EINVAL : -ENOTEMPTY;
-    if (!node->exists)
-        return -ENOENT;
-    if (asb_node_is(node, S_IFDIR))
-        return folder ? 0 : -EISDIR;
-    return folder || node->slash ? -ENOTDIR : 0;
+    int code = asb_node_is(node, S_IFDIR) ? EISDIR : ENOTDIR;
+
+    if (!folder && node->slash)
+        return -code;
+    return folder == asb_node_is(node, S_IFDIR) ? 0 : asb_entry_misfit(node, code);
 }
 
 int asb_serve_unlink(struct asb_call *call)

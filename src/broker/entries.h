@@ -6,6 +6,10 @@
 /* Resolves the operands at `first` to a name that must be free. */
 ASB_MUST_CHECK int asb_entry_resolve_new(struct asb_call *call, int first, struct asb_node *node);
 
+/* Returns -`code`, for an entry of the wrong kind, unless the kernel would first fault its folder.
+ */
+int asb_entry_misfit(const struct asb_node *node, int code);
+
 /* Takes the outcome of making `node`, keeps the books, and returns it. */
 int asb_entry_made(struct asb_broker *broker, const struct asb_node *node, int outcome);
 
@@ -15,5 +19,5 @@ int asb_entry_made(struct asb_broker *broker, const struct asb_node *node, int o
  */
 bool asb_entry_is_kernels(const struct asb_node *node);
 
-/* Refuses to move or remove `node` if it is the kernel's, or one of the run's top folders. */
+/* Refuses to move or remove `node` if it is the kernel's, or a folder that the run stands on. */
 ASB_MUST_CHECK int asb_entry_check_movable(struct asb_call *call, const struct asb_node *node);

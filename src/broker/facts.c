@@ -108,6 +108,9 @@ static bool is_own_object(const struct asb_broker *broker, const struct asb_node
     if (asb_node_is(node, S_IFCHR))
         return asb_terminals_find(&broker->terminals, node->status.st_rdev) >= 0;
 
+    /* Its "net" folder describes the host. */
+    if ((node->facts & ASB_FACT_PRIVATE) && strstr(node->path, "/net/"))
+        return false;
     /* The folder is pinned already, so a pid that is reused from now on leads nowhere. */
     pid_t pid = asb_path_process(node->path);
     return pid != 0 && asb_proc_is_descendant(pid);
@@ -121,6 +124,7 @@ void asb_facts_gather(struct asb_call *call, struct asb_node *node)
         node->facts |= ASB_FACT_PRIVATE;
     if (is_own_object(call->broker, node))
         node->facts |= ASB_FACT_OWN;
-    else
+    /* A file with no name here, such as standard input, may be the host's with a name like ours. */
+    else if (node->folder >= 0)
         gather_shared(call->broker, node);
 }

@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "broker/claims.h"
 #include "broker/facts.h"
+#include "broker/git_config.h"
+#include "broker/hard_links.h"
 #include "broker/proc.h"
+#include "broker/repository.h"
 #include "decide/places.h"
 #include "decide/rules.h"
 #include "workspace/originals.h"
@@ -46,6 +49,9 @@ static unsigned facts_for(const struct asb_broker *broker, enum asb_action_kind 
 {
     const struct stat *status = &node->status;
 
+    /* The policy has had its say on a deleted file that the caller holds open. */
+    if (node->held & (kind == ASB_ACTION_FILE_READ ? R_OK : W_OK))
+        return node->facts | ASB_FACT_OWN;
     if (kind == ASB_ACTION_FILE_READ) {
         /* The user gave it this file, so /dev/stdin may open it again. */
         bool input = node->object >= 0 && status->st_ino == broker->input.st_ino &&
@@ -55,10 +61,22 @@ static unsigned facts_for(const struct asb_broker *broker, enum asb_action_kind 
     }
     if (asb_path_process(node->path) != 0 && !is_process_setting(node->path))
         return (node->facts & ~ASB_FACT_OWN) | (node->facts & ASB_FACT_OWN ? ASB_FACT_ROUTINE : 0);
-    /* No one else can see a change to a file that has no name left. */
-    if (node->folder < 0 && asb_node_is(node, S_IFREG) && status->st_nlink == 0)
-        return node->facts | ASB_FACT_OWN;
     return node->facts;
+}
+
+/* Replaces an allowing decision if the deny or protect list objects to another name of the file. */
+static void judge_alias(const struct asb_broker *broker, struct asb_action action,
+                        const char *alias, struct asb_decision *decision)
+{
+    /* What is private to the run has no rules. */
+    if (decision->verdict != ASB_VERDICT_ALLOW || asb_decision_is_private(decision))
+        return;
+    action.target = alias;
+    action.facts &= ASB_FACT_FOLDER | ASB_FACT_LINK | ASB_FACT_ROUTINE | ASB_FACT_HARMLESS;
+    action.facts |= ASB_FACT_ALIAS;
+    struct asb_decision by_alias = asb_decide(&broker->setup.context, &action);
+    if (by_alias.verdict == ASB_VERDICT_DENY)
+        *decision = by_alias;
 }
 
 struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
@@ -68,27 +86,23 @@ struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_act
     unsigned known = facts_for(broker, kind, node) | (facts & ~ASB_FACT_TEMPORARY);
     struct asb_action action = {kind, node->path, NULL, known};
     struct asb_decision decision = asb_decide(context, &action);
+    char alias[PATH_MAX];
 
     if (decision.verdict == ASB_VERDICT_DENY && node->vacant) {
-        action.facts = known | ASB_FACT_OWN;
+        action.facts |= ASB_FACT_OWN;
         decision = asb_decide(context, &action);
-    } else if (is_unlisted(&decision) &&
+    } else if (is_unlisted(&decision) && !(known & ASB_FACT_FOLDER) &&
                ((facts & ASB_FACT_TEMPORARY) ||
                 asb_claim_exists(broker->setup.claims, ASB_CLAIM_TEMPORARY, node->path))) {
-        action.facts = known | ASB_FACT_TEMPORARY;
+        action.facts |= ASB_FACT_TEMPORARY;
         decision = asb_decide(context, &action);
     }
 
-    /* A denied name stays denied when it is a link. What is private to the run has no rules. */
-    action.facts = ASB_FACT_ALIAS | (known & (ASB_FACT_FOLDER | ASB_FACT_ROUTINE));
-    for (size_t at = 0; decision.verdict == ASB_VERDICT_ALLOW &&
-                        !asb_decision_is_private(&decision) && at < node->aliases.length;) {
-        action.target = node->aliases.data + at;
-        at += strlen(action.target) + 1;
-        struct asb_decision by_alias = asb_decide(context, &action);
-        if (by_alias.verdict == ASB_VERDICT_DENY)
-            return by_alias;
-    }
+    /* A denied name stays denied when it is a link. */
+    for (size_t at = 0; at < node->aliases.length; at += strlen(node->aliases.data + at) + 1)
+        judge_alias(broker, action, node->aliases.data + at, &decision);
+    if (kind == ASB_ACTION_FILE_WRITE && asb_git_config_alias(broker, node, alias))
+        judge_alias(broker, action, alias, &decision);
     return decision;
 }
 
@@ -174,10 +188,34 @@ int asb_gate_save(struct asb_broker *broker, const char *path)
     return -EIO;
 }
 
+/* A folder becomes a repository only if what it holds already could be put in one. */
+static void judge_completion(struct asb_broker *broker, const struct asb_node *node,
+                             struct asb_decision *decision)
+{
+    struct asb_decision strict = *decision;
+    char path[PATH_MAX];
+
+    stpcpy(path, node->path);
+    asb_path_cut(path);
+    if (asb_path_join(path, path, ".git/config") < 0)
+        stpcpy(path, "/.git/config");
+    judge_alias(broker, (struct asb_action){ASB_ACTION_FILE_WRITE}, path, &strict);
+    if (strict.verdict == ASB_VERDICT_DENY &&
+        (asb_repository_has_hooks(node->folder) || !asb_git_config_adopt(broker, node)))
+        *decision = strict;
+}
+
+/* Through a descriptor, a file can be reached whose names we cannot find, and so cannot save. */
+static bool is_untraceable(const struct asb_broker *broker, const struct asb_node *node)
+{
+    return node->folder < 0 && node->status.st_nlink > 0 && !asb_hard_links_are_own(broker, node);
+}
+
 int asb_gate_commit(struct asb_call *call, const struct asb_node *node,
                     const struct asb_decision *decision, const char *operation, const char *source)
 {
-    int claims = call->broker->setup.claims;
+    struct asb_broker *broker = call->broker;
+    int claims = broker->setup.claims;
     struct asb_event event = {
         .type = ASB_EVENT_FILE_WRITE,
         .target = node->path,
@@ -188,10 +226,17 @@ int asb_gate_commit(struct asb_call *call, const struct asb_node *node,
 
     if (asb_decision_is_private(decision))
         return node->vacant ? asb_claim_add(claims, ASB_CLAIM_ENTRY, node->path) : 0;
+    if (asb_decision_permits(decision) && is_untraceable(broker, node))
+        return -EACCES;
+    if (decision->verdict == ASB_VERDICT_ALLOW && asb_repository_is_completed_by(broker, node))
+        judge_completion(broker, node, &event.decision);
+
     int result = asb_gate_record(call, &event);
     if (result == 0 && !node->exists && asb_decided_by(decision, ASB_RULE_TEMPORARY))
         result = asb_claim_add(claims, ASB_CLAIM_TEMPORARY, node->path);
-    return result < 0 ? result : asb_gate_save(call->broker, node->path);
+    if (result == 0 && !node->exists && asb_git_config_is_lock(node->path))
+        result = asb_claim_add(claims, ASB_CLAIM_GIT_LOCK, node->path);
+    return result < 0 ? result : asb_gate_save(broker, node->path);
 }
 
 int asb_gate_change(struct asb_call *call, const struct asb_node *node, const char *operation,
@@ -202,10 +247,23 @@ int asb_gate_change(struct asb_call *call, const struct asb_node *node, const ch
     return asb_gate_commit(call, node, &decision, operation, NULL);
 }
 
+int asb_gate_modify(struct asb_call *call, struct asb_node *node, const char *operation,
+                    unsigned facts)
+{
+    struct asb_decision decision = asb_gate_judge(call->broker, ASB_ACTION_FILE_WRITE, node, facts);
+    int result = asb_gate_commit(call, node, &decision, operation, NULL);
+
+    if (result < 0 || asb_decision_is_private(&decision))
+        return result;
+    return asb_hard_links_part(call->broker, node);
+}
+
 void asb_gate_disown(const struct asb_broker *broker, const struct asb_node *node)
 {
     if (asb_path_is_shared_entry(node->path))
         asb_claim_drop(broker->setup.claims, ASB_CLAIM_ENTRY, node->path);
+    if (asb_git_config_is_lock(node->path))
+        asb_claim_drop(broker->setup.claims, ASB_CLAIM_GIT_LOCK, node->path);
     asb_claim_drop(broker->setup.claims, ASB_CLAIM_TEMPORARY, node->path);
 }
 
@@ -220,7 +278,7 @@ int asb_gate_missing(struct asb_call *call, enum asb_action_kind kind, const str
         asb_path_join(seen, node->path + 1, "") < 0)
         return -ENOENT;
     /* To make a file takes only its folder. */
-    if (kind == ASB_ACTION_FILE_WRITE)
+    if (node->wanted)
         asb_path_cut(seen);
     if (fstatat(broker->setup.host_root, seen, &status, 0) < 0)
         return -ENOENT;
@@ -238,7 +296,9 @@ int asb_gate_resolve(struct asb_call *call, int first, unsigned flags, struct as
 {
     int result = asb_resolve_operands(call, first, flags | ASB_RESOLVE_CHANGE, node);
 
-    return result == -ENOENT ? asb_gate_missing(call, ASB_ACTION_FILE_WRITE, node) : result;
+    if (result == -ENOENT || (result == 0 && !node->exists && !node->wanted))
+        return asb_gate_missing(call, ASB_ACTION_FILE_WRITE, node);
+    return result;
 }
 
 void asb_broker_record_limit(struct asb_broker *broker, enum asb_limit_kind kind,

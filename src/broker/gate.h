@@ -1,5 +1,4 @@
-/* The way of every action through the broker: decide, record, save the original, and only then act.
- */
+/* The way of every action through the broker: decide, record, save the original, then act. */
 #pragma once
 
 #include "broker/resolve.h"
@@ -40,6 +39,11 @@ ASB_MUST_CHECK int asb_gate_commit(struct asb_call *call, const struct asb_node 
 ASB_MUST_CHECK int asb_gate_change(struct asb_call *call, const struct asb_node *node,
                                    const char *operation, unsigned facts);
 
+/* The same for a change to the contents or rights of a file, which its hard links must not share.
+ */
+ASB_MUST_CHECK int asb_gate_modify(struct asb_call *call, struct asb_node *node,
+                                   const char *operation, unsigned facts);
+
 /* Saves the original of `path`, if it is in the workspace. */
 ASB_MUST_CHECK int asb_gate_save(struct asb_broker *broker, const char *path);
 
@@ -53,6 +57,9 @@ void asb_gate_disown(const struct asb_broker *broker, const struct asb_node *nod
 ASB_MUST_CHECK int asb_gate_missing(struct asb_call *call, enum asb_action_kind kind,
                                     const struct asb_node *node);
 
-/* Resolves the operands at `first` for a change, recording a refusal of what is hidden. */
+/*
+ * Resolves the operands at `first` for a change, recording a refusal of what is hidden. Without
+ * ASB_RESOLVE_CREATE, the file must exist.
+ */
 ASB_MUST_CHECK int asb_gate_resolve(struct asb_call *call, int first, unsigned flags,
                                     struct asb_node *node);

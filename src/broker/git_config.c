@@ -7,8 +7,9 @@
 #include "broker/claims.h"
 #include "broker/gate.h"
 #include "broker/proc.h"
-#include "decide/rules.h"
+#include "broker/repository.h"
 #include "git/config.h"
+#include "git/parse.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,39 +18,85 @@
 #define CONFIG_TEXT(variable)                                                                      \
     ASB_AUTO(asb_buffer_release) struct asb_buffer variable = {.limit = ASB_GIT_CONFIG_LIMIT}
 
+#define LOCK ".lock"
+
 bool asb_git_config_at(const struct asb_broker *broker, const char *path)
 {
-    static const char *const names[] = {"config", "config.worktree", NULL};
-    static const char *const references[] = {"*/refs/heads/*", "*/refs/tags/*", "*/refs/remotes/*",
-                                             NULL};
-    const char *common = broker->setup.context.layout->git_common;
+    const char *name = asb_path_name(path);
+    char folder[PATH_MAX];
 
-    if (!asb_text_among(asb_path_name(path), names))
+    if (strcmp(name, "config") != 0 && strcmp(name, "config.worktree") != 0)
         return false;
-    const char *inside = strstr(path, ".git/");
-    if (!inside && common && asb_path_below(path, common))
-        inside = path + strlen(common);
-    return inside && !asb_text_among(inside, references);
+    stpcpy(folder, path);
+    asb_path_cut(folder);
+    return asb_repository_is_at(broker, folder);
 }
 
-bool asb_git_config_is_filtered(const struct asb_broker *broker, const struct asb_node *node)
+bool asb_git_config_is_lock(const char *path)
 {
-    static const char *const others[] = {"*/etc/gitconfig", "*/.gitconfig", NULL};
-    const struct asb_layout *layout = broker->setup.context.layout;
+    return asb_text_ends(path, "/config" LOCK) || asb_text_ends(path, "/config.worktree" LOCK);
+}
 
-    /* Of the files that the configuration names, those that are not programs are included ones. */
-    return asb_git_config_at(broker, node->path) ||
-           (!asb_path_below(node->path, layout->workspace) && asb_text_among(node->path, others)) ||
-           (!(node->status.st_mode & S_IXUSR) && asb_list_has(&layout->hooks, node->path));
+/* Whether a git on the host is about to rename `node` to the configuration, whose path this gives.
+ */
+static bool is_hosts_lock(const struct asb_broker *broker, const struct asb_node *node,
+                          char config[PATH_MAX])
+{
+    if (!node->exists || !asb_git_config_is_lock(node->path))
+        return false;
+    *(stpcpy(config, node->path) - strlen(LOCK)) = '\0';
+    return asb_git_config_at(broker, config) &&
+           !asb_claim_exists(broker->setup.claims, ASB_CLAIM_GIT_LOCK, node->path);
+}
+
+bool asb_git_config_alias(const struct asb_broker *broker, const struct asb_node *node,
+                          char alias[PATH_MAX])
+{
+    char config[PATH_MAX];
+
+    if (!is_hosts_lock(broker, node, config))
+        return asb_repository_alias(broker, node->path, node->path, alias);
+    if (!asb_repository_alias(broker, config, config, alias))
+        stpcpy(alias, config);
+    return true;
 }
 
 static int read_node(const struct asb_node *node, struct asb_buffer *out)
 {
     ASB_AUTO_CLOSE int fd =
-        node->folder >= 0 ? asb_open_no_links(node->folder, node->name, O_RDONLY | O_NONBLOCK, 0)
-                          : asb_outcome(open(asb_fd_path(node->object).text, O_RDONLY | O_CLOEXEC));
+        node->object < 0
+            ? asb_open_no_links(node->folder, node->name, O_RDONLY | O_NONBLOCK, 0)
+            : asb_outcome(open(asb_fd_path(node->object).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 
     return fd < 0 ? fd : asb_read_all(fd, out);
+}
+
+static int stop_at_header(void *context, const struct asb_git_item *item)
+{
+    (void)context;
+    return item->name ? -EINVAL : 1;
+}
+
+/* Of the files that the configuration names, the included ones start with a section. */
+static bool is_included(const struct asb_layout *layout, const struct asb_node *node)
+{
+    CONFIG_TEXT(text);
+    struct asb_error unused;
+
+    return asb_list_has(&layout->hooks, node->path) && read_node(node, &text) == 0 &&
+           asb_git_parse(&text, stop_at_header, NULL, &unused) == 1;
+}
+
+bool asb_git_config_is_filtered(const struct asb_broker *broker, const struct asb_node *node)
+{
+    const struct asb_layout *layout = broker->setup.context.layout;
+    char config[PATH_MAX];
+
+    return asb_git_config_at(broker, node->path) || is_hosts_lock(broker, node, config) ||
+           (!asb_path_below(node->path, layout->workspace) &&
+            (asb_text_ends(node->path, "/etc/gitconfig") ||
+             asb_text_ends(node->path, "/.gitconfig"))) ||
+           is_included(layout, node);
 }
 
 int asb_git_config_serve(const struct asb_node *node, bool permitted, struct asb_buffer *out)
@@ -63,13 +110,17 @@ int asb_git_config_serve(const struct asb_node *node, bool permitted, struct asb
         return 0;
     if (result < 0)
         return result;
-    return permitted ? asb_git_config_view(&real, out, &error)
-                     : asb_git_config_stand_in(&real, out, &error);
+    if (!permitted)
+        return asb_git_config_stand_in(&real, out, &error);
+    result = asb_git_config_view(&real, out, &error);
+    return result < 0 ? result
+                      : out->length == real.length &&
+                            strcmp(asb_buffer_text(out), asb_buffer_text(&real)) == 0;
 }
 
 unsigned asb_git_config_fact(const struct asb_broker *broker, const struct asb_node *node)
 {
-    if (!node->exists || node->folder < 0 || !asb_git_config_at(broker, node->path))
+    if (!node->exists || node->folder < 0 || strcmp(node->name, "config") != 0)
         return 0;
     struct asb_claim_key key = asb_claim_key_of_file(node->folder, node->name);
     return asb_claim_exists(broker->setup.claims, ASB_CLAIM_GIT_CONFIG, key.text)
@@ -82,8 +133,7 @@ bool asb_git_config_is_saved_by(const struct asb_broker *broker, const struct as
 {
     return asb_node_is(from, S_IFREG) && (!to->exists || asb_node_is(to, S_IFREG)) &&
            asb_text_starts(from->path, to->path) &&
-           strcmp(from->path + strlen(to->path), ".lock") == 0 &&
-           asb_git_config_at(broker, to->path);
+           strcmp(from->path + strlen(to->path), LOCK) == 0 && asb_git_config_at(broker, to->path);
 }
 
 /* With `anything`, every change is merged; otherwise one that is not harmless is -EPERM. */
@@ -105,18 +155,39 @@ static int merge(const struct asb_node *lock, const struct asb_node *config, boo
                                 &written, anything, merged, error);
 }
 
-/* A new file, since the sandbox may still hold the lock file open for writing. */
-static int install(const struct asb_broker *broker, const struct asb_node *lock,
-                   const struct asb_node *config, const struct asb_buffer *merged)
+/* A new file, since the sandbox may still hold the one that it wrote open for writing. */
+static int install(const struct asb_broker *broker, const struct asb_node *config, mode_t mode,
+                   const struct asb_buffer *text, bool made_here)
 {
-    bool made_here = !config->exists || asb_git_config_fact(broker, config);
-    mode_t mode = (config->exists ? config : lock)->status.st_mode & 0777;
-    int result = asb_replace_file(config->folder, config->name, merged->data, merged->length, mode);
+    ASB_AUTO_UMASK mode_t mask = umask(0);
+    int result =
+        asb_replace_file(config->folder, config->name, text->data, text->length, mode & 0777);
 
-    if (result == 0 && made_here)
-        result = asb_claim_add(broker->setup.claims, ASB_CLAIM_GIT_CONFIG,
-                               asb_claim_key_of_file(config->folder, config->name).text);
-    return result < 0 ? result : asb_outcome(unlinkat(lock->folder, lock->name, 0));
+    if (result < 0 || !made_here)
+        return result;
+    return asb_claim_add(broker->setup.claims, ASB_CLAIM_GIT_CONFIG,
+                         asb_claim_key_of_file(config->folder, config->name).text);
+}
+
+bool asb_git_config_adopt(struct asb_broker *broker, const struct asb_node *beside)
+{
+    struct asb_node config = {.folder = beside->folder, .object = -1, .name = "config"};
+    CONFIG_TEXT(checked);
+    struct asb_error unused;
+
+    if (fstatat(config.folder, config.name, &config.status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT;
+    stpcpy(config.path, beside->path);
+    asb_path_cut(config.path);
+    if (!S_ISREG(config.status.st_mode) || asb_path_join(config.path, config.path, config.name) < 0)
+        return false;
+    struct asb_decision decision =
+        asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &config, ASB_FACT_HARMLESS);
+    /* As far as the merge can tell, all of it is being written anew. */
+    return asb_decision_permits(&decision) &&
+           merge(&config, &config, false, &checked, &unused) == 0 &&
+           asb_gate_save(broker, config.path) == 0 &&
+           install(broker, &config, config.status.st_mode, &checked, true) == 0;
 }
 
 int asb_git_config_save(struct asb_call *call, const struct asb_node *lock,
@@ -142,8 +213,15 @@ int asb_git_config_save(struct asb_call *call, const struct asb_node *lock,
                                                          .operation = "write",
                                                          .detail = error.message});
     }
-    result = asb_gate_commit(call, config, &decision, "write", NULL);
+    result = asb_gate_change(call, lock, "delete", 0);
     if (result == 0)
-        result = asb_gate_change(call, lock, "delete", 0);
-    return result < 0 ? result : install(broker, lock, config, &merged);
+        result = asb_gate_commit(call, config, &decision, "write", NULL);
+    if (result == 0)
+        result = install(broker, config, (config->exists ? config : lock)->status.st_mode, &merged,
+                         !config->exists || asb_git_config_fact(broker, config));
+    if (result == 0)
+        result = asb_outcome(unlinkat(lock->folder, lock->name, 0));
+    if (result == 0)
+        asb_gate_disown(broker, lock);
+    return result;
 }

@@ -37,10 +37,6 @@ static bool writes(int flags)
 /* The errors that the kernel would give whatever the policy, and which are no refusals. */
 static int check_request(const struct asb_node *node, int flags)
 {
-    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
-        return -EINVAL;
-    if ((flags & O_CREAT) && node->slash)
-        return -EISDIR;
     if (!node->exists)
         return flags & O_CREAT ? 0 : -ENOENT;
     if ((flags & O_CREAT) && (flags & O_EXCL))
@@ -63,7 +59,7 @@ static int admit_tmpfile(struct asb_call *call, const struct asb_node *folder)
     return asb_gate_commit(call, folder, &decision, "create", NULL);
 }
 
-static int admit(struct asb_call *call, const struct asb_node *node, int flags, mode_t mode)
+static int admit(struct asb_call *call, struct asb_node *node, int flags, mode_t mode)
 {
     struct asb_broker *broker = call->broker;
     int result = 0;
@@ -81,7 +77,7 @@ static int admit(struct asb_call *call, const struct asb_node *node, int flags, 
         result = asb_gate_read(call, node->path, &decision);
     }
     if (result == 0 && writes(flags))
-        result = asb_gate_change(call, node, "write", 0);
+        result = asb_gate_modify(call, node, "write", 0);
     return result;
 }
 
@@ -171,15 +167,15 @@ static int open_once(struct asb_call *call, int flags, mode_t mode)
 {
     bool follow = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
     bool change = writes(flags) || (flags & O_CREAT);
+    unsigned how = (follow ? ASB_RESOLVE_FOLLOW : 0) | (change ? ASB_RESOLVE_CHANGE : 0) |
+                   (flags & O_CREAT ? ASB_RESOLVE_CREATE : 0);
     ASB_NODE(node);
-    int result = asb_resolve_operands(
-        call, 0, (follow ? ASB_RESOLVE_FOLLOW : 0) | (change ? ASB_RESOLVE_CHANGE : 0), &node);
+    int result = asb_resolve_operands(call, 0, how, &node);
 
     if (result == 0)
         result = check_request(&node, flags);
     if (result == -ENOENT)
-        return asb_gate_missing(
-            call, flags & O_CREAT ? ASB_ACTION_FILE_WRITE : ASB_ACTION_FILE_READ, &node);
+        return asb_gate_missing(call, change ? ASB_ACTION_FILE_WRITE : ASB_ACTION_FILE_READ, &node);
     if (result == 0)
         result = admit(call, &node, flags, mode);
     if (result != 0)
@@ -200,8 +196,12 @@ int asb_serve_open(struct asb_call *call)
 {
     int flags = asb_call_int(call, 2) & KNOWN_FLAGS;
     mode_t mode = (mode_t)asb_call_int(call, 3);
-    int result = open_once(call, flags, mode);
 
+    if (((flags & O_CREAT) && (flags & O_DIRECTORY)) ||
+        ((flags & O_TMPFILE & ~O_DIRECTORY) &&
+         (!is_tmpfile(flags) || (flags & O_ACCMODE) == O_RDONLY)))
+        return -EINVAL;
+    int result = open_once(call, flags, mode);
     /* The host made the file between our look and our open. */
     if (result == -ERESTART)
         result = open_once(call, flags, mode);

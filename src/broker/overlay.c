@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "decide/rules.h"
+#include "broker/git_config.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -27,17 +27,34 @@ static bool is_in_cache(const struct asb_broker *broker, const char *path)
     return false;
 }
 
-/* The sandbox can plant links here too, so the target must be something that it may read. */
-static bool is_toolchain(const struct asb_broker *broker, const char *target, bool folder)
+static bool is_allowed(const struct asb_broker *broker, enum asb_action_kind kind, const char *path,
+                       bool folder)
 {
-    char normal[PATH_MAX];
-    struct asb_action action = {ASB_ACTION_FILE_READ, normal, NULL, folder ? ASB_FACT_FOLDER : 0};
+    struct asb_action action = {kind, path, NULL, folder ? ASB_FACT_FOLDER : 0};
 
-    if (target[0] != '/' || asb_path_join(normal, target, "") < 0)
+    return asb_decide(&broker->setup.context, &action).verdict == ASB_VERDICT_ALLOW;
+}
+
+/* The sandbox can plant links here too, so the target must be something that it may read as is. */
+static bool may_copy(const struct asb_broker *broker, const char *target, const struct stat *status)
+{
+    const struct asb_list *toolchains = &broker->setup.context.layout->toolchains;
+    bool folder = S_ISDIR(status->st_mode);
+    bool toolchain = false;
+    ASB_NODE(node);
+
+    if (target[0] != '/' || !(folder || S_ISREG(status->st_mode)))
         return false;
-    asb_path_normalise(normal);
-    struct asb_decision decision = asb_decide(&broker->setup.context, &action);
-    return strcmp(decision.rule, ASB_RULE_TOOLCHAIN) == 0;
+    stpcpy(node.path, target);
+    node.exists = true;
+    node.object = asb_open_no_links(AT_FDCWD, target, O_PATH, 0);
+    asb_path_normalise(node.path);
+    for (size_t i = 0; i < toolchains->count; i++)
+        toolchain |= asb_path_below(node.path, toolchains->items[i]) != NULL;
+    /* A policy that allows writing to the real cache means just that. */
+    return toolchain && is_allowed(broker, ASB_ACTION_FILE_READ, node.path, folder) &&
+           !is_allowed(broker, ASB_ACTION_FILE_WRITE, node.path, false) &&
+           (folder || !asb_git_config_is_filtered(broker, &node));
 }
 
 static int link_entry(void *context, int folder, const struct dirent *entry)
@@ -73,9 +90,7 @@ bool asb_overlay_unfold(const struct asb_broker *broker, const char *path, const
     struct stat status;
 
     if (!is_in_cache(broker, path) || lstat(target, &status) < 0 ||
-        !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
-        !is_toolchain(broker, target, S_ISDIR(status.st_mode)) ||
-        asb_path_join(above, path, "") < 0)
+        !may_copy(broker, target, &status) || asb_path_join(above, path, "") < 0)
         return false;
     asb_path_cut(above);
     ASB_AUTO_CLOSE int folder = asb_open_no_links(AT_FDCWD, above, O_PATH | O_DIRECTORY, 0);

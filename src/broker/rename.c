@@ -7,6 +7,8 @@
 #include "broker/gate.h"
 #include "broker/git_config.h"
 #include "broker/handlers.h"
+#include "broker/hard_links.h"
+#include "broker/repository.h"
 #include "broker/temporary.h"
 
 #include <fcntl.h>
@@ -24,7 +26,8 @@ struct move {
     struct asb_call *call;
     struct asb_node old;
     struct asb_node new;
-    bool saving; /* the second pass, after everything was allowed */
+    bool crossing; /* between the run's private folders and the rest */
+    bool saving;   /* the second pass, after everything was allowed */
     int depth;
     size_t entries;
 };
@@ -60,18 +63,34 @@ static int check_departure(struct asb_call *call, const struct asb_node *old, un
     return read.verdict == ASB_VERDICT_ALLOW ? 0 : asb_gate_read(call, old->path, &read);
 }
 
+/* The two names of one file must not come to lie on both sides of what is recorded. */
+static bool would_straddle(const struct asb_node *old, bool crossing)
+{
+    return crossing && asb_has_twin(old);
+}
+
 static int check_entry(struct move *move)
 {
-    const struct asb_broker *broker = move->call->broker;
+    struct asb_broker *broker = move->call->broker;
     unsigned facts = facts_of(&move->old);
+    char alias[PATH_MAX];
+    int result =
+        check_departure(move->call, &move->old, facts | asb_git_config_fact(broker, &move->old));
 
-    if (asb_git_config_at(broker, move->new.path))
-        facts |= asb_git_config_fact(broker, &move->old);
-    int result = check_departure(move->call, &move->old, facts);
-    if (result < 0)
-        return result;
-    return object_to(move->call, &move->new,
-                     asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &move->new, facts));
+    if (result < 0 || would_straddle(&move->old, move->crossing))
+        return result < 0 ? result : -EXDEV;
+    asb_buffer_truncate(&move->new.aliases, 0);
+    if (asb_repository_alias(broker, move->old.path, move->new.path, alias))
+        asb_buffer_add(&move->new.aliases, alias, strlen(alias) + 1);
+    if (asb_buffer_status(&move->new.aliases) < 0)
+        return -ENOMEM;
+
+    struct asb_decision arrival = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &move->new, facts);
+    if (arrival.verdict == ASB_VERDICT_DENY && strcmp(move->old.name, "config") == 0 &&
+        (move->new.aliases.length > 0 || asb_git_config_at(broker, move->new.path)) &&
+        asb_git_config_adopt(broker, &move->old))
+        arrival = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &move->new, ASB_FACT_HARMLESS);
+    return object_to(move->call, &move->new, arrival);
 }
 
 static int save_entry(struct move *move)
@@ -105,21 +124,33 @@ static int visit_entry(void *context, int folder, const struct dirent *entry)
     return result;
 }
 
-static int walk_contents(struct asb_call *call, const struct asb_node *from,
-                         const struct asb_node *to, bool saving)
+static bool is_private(const struct asb_broker *broker, const struct asb_node *node)
 {
+    struct asb_decision decision = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, node, 0);
+
+    return asb_decision_is_private(&decision);
+}
+
+static int walk_contents(struct asb_call *call, const struct asb_node *from,
+                         const struct asb_node *to, const struct asb_decision *arrival, bool saving)
+{
+    bool from_private = is_private(call->broker, from);
+    bool to_private = asb_decision_is_private(arrival);
     struct move move = {
         .call = call,
-        .old = {.object = -1, .exists = true, .facts = from->facts & ASB_FACT_OWN},
-        .new = {.object = -1, .facts = to->vacant ? ASB_FACT_OWN : to->facts & ASB_FACT_OWN},
+        .old = {.object = -1, .exists = true, .facts = from_private ? ASB_FACT_OWN : 0},
+        .new = {.object = -1, .facts = to_private ? ASB_FACT_OWN : 0},
+        .crossing = from_private != to_private,
         .saving = saving,
     };
 
     if (!asb_node_is(from, S_IFDIR))
-        return 0;
+        return would_straddle(from, move.crossing) ? -EXDEV : 0;
     memcpy(move.old.path, from->path, sizeof move.old.path);
     memcpy(move.new.path, to->path, sizeof move.new.path);
-    return asb_each_entry(from->folder, from->name, visit_entry, &move);
+    int result = asb_each_entry(from->folder, from->name, visit_entry, &move);
+    asb_buffer_release(&move.new.aliases);
+    return result;
 }
 
 /* Decides on `from` taking the name of `to`, which is then the subject of `*arrival`. */
@@ -140,7 +171,7 @@ static int check_move(struct asb_call *call, const struct asb_node *from, const 
     *arrival = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &landed, facts);
     if (result < 0 || !asb_decision_permits(arrival))
         return result < 0 ? result : object_to(call, to, *arrival);
-    return walk_contents(call, from, to, false);
+    return walk_contents(call, from, to, arrival, false);
 }
 
 static int commit_move(struct asb_call *call, const struct asb_node *from,
@@ -154,14 +185,7 @@ static int commit_move(struct asb_call *call, const struct asb_node *from,
         result = asb_gate_change(call, from, "delete", facts_of(from));
     if (result == 0)
         result = asb_gate_save(call->broker, from->path);
-    return result < 0 ? result : walk_contents(call, from, to, true);
-}
-
-static bool is_private(const struct asb_broker *broker, const struct asb_node *node)
-{
-    struct asb_decision decision = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, node, 0);
-
-    return asb_decision_is_private(&decision);
+    return result < 0 ? result : walk_contents(call, from, to, arrival, true);
 }
 
 static int admit(struct asb_call *call, const struct asb_node *from, const struct asb_node *to,
@@ -209,7 +233,7 @@ static int perform(const struct asb_broker *broker, const struct asb_node *from,
                    const struct asb_node *to, unsigned flags)
 {
     /* It was judged as a new name, so a file that has appeared since must not be replaced. */
-    if (to->vacant)
+    if (!to->exists && (to->vacant || asb_git_config_is_lock(to->path)))
         flags |= RENAME_NOREPLACE;
     int result = asb_outcome(renameat2(from->folder, from->name, to->folder, to->name, flags));
 
@@ -222,21 +246,31 @@ static int perform(const struct asb_broker *broker, const struct asb_node *from,
     return asb_outcome(renameat2(old, from->name, new, to->name, flags));
 }
 
-static int check_request(const struct asb_node *from, const struct asb_node *to, unsigned flags)
+static int check_request(struct asb_call *call, const struct asb_node *from,
+                         const struct asb_node *to, unsigned flags)
 {
     bool folder = asb_node_is(from, S_IFDIR);
 
     if (from->dots || to->dots)
         return !from->dots && (flags & RENAME_NOREPLACE) ? -EEXIST : -EBUSY;
-    if (!from->exists || (!to->exists && (flags & RENAME_EXCHANGE)))
+    if (!from->exists)
+        return asb_gate_missing(call, ASB_ACTION_FILE_WRITE, from);
+    if (!to->exists && (flags & RENAME_EXCHANGE))
         return -ENOENT;
     if (to->exists && (flags & RENAME_NOREPLACE))
         return -EEXIST;
     if ((from->slash && !folder) ||
         (to->slash && !(flags & RENAME_EXCHANGE ? asb_node_is(to, S_IFDIR) : folder)))
         return -ENOTDIR;
-    const char *inside = asb_path_below(to->path, from->path);
-    return inside && inside[0] != '\0' ? -EINVAL : 0;
+    if (strcmp(from->path, to->path) == 0)
+        return 0;
+    if (asb_path_below(to->path, from->path))
+        return -EINVAL;
+    if (asb_path_below(from->path, to->path))
+        return flags & RENAME_EXCHANGE ? -EINVAL : -ENOTEMPTY;
+    if (!to->exists || (flags & RENAME_EXCHANGE) || folder == asb_node_is(to, S_IFDIR))
+        return 0;
+    return asb_entry_misfit(from, -asb_entry_misfit(to, folder ? ENOTDIR : EISDIR));
 }
 
 int asb_serve_rename(struct asb_call *call)
@@ -248,11 +282,13 @@ int asb_serve_rename(struct asb_call *call)
 
     if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
         return -EINVAL;
-    int result = asb_gate_resolve(call, 0, ASB_RESOLVE_ENTRY, &from);
+    int result = asb_resolve_operands(call, 0, ASB_RESOLVE_ENTRY | ASB_RESOLVE_CHANGE, &from);
+    if (result == -ENOENT)
+        return asb_gate_missing(call, ASB_ACTION_FILE_WRITE, &from);
     if (result == 0)
-        result = asb_gate_resolve(call, 2, ASB_RESOLVE_ENTRY, &to);
+        result = asb_gate_resolve(call, 2, ASB_RESOLVE_ENTRY | ASB_RESOLVE_CREATE, &to);
     if (result == 0)
-        result = check_request(&from, &to, flags);
+        result = check_request(call, &from, &to, flags);
     if (result == 0)
         result = asb_entry_check_movable(call, &from);
     if (result == 0)

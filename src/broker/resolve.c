@@ -71,6 +71,31 @@ static int pin(struct asb_node *node)
     return node->exists || errno == ENOENT ? 0 : -errno;
 }
 
+static bool same_field(const struct asb_proc_text *one, const struct asb_proc_text *other,
+                       const char *name)
+{
+    return asb_proc_field(one, name, 10) == asb_proc_field(other, name, 10);
+}
+
+/* What the descriptor behind `link` is open for, if by now it still stands for `object`. */
+static int held_access(const char *link, int object)
+{
+    static const int access[] = {[O_RDONLY] = R_OK, [O_WRONLY] = W_OK, [O_RDWR] = R_OK | W_OK, 0};
+    struct asb_proc_text theirs;
+    struct asb_proc_text ours;
+    char name[NAME_MAX + sizeof "fdinfo/"];
+
+    snprintf(name, sizeof name, "fdinfo/%s", asb_path_name(link));
+    if (asb_proc_read(asb_path_process(link), name, &theirs) < 0)
+        return 0;
+    snprintf(name, sizeof name, "fdinfo/%d", object);
+    if (asb_proc_read(getpid(), name, &ours) < 0 || !same_field(&theirs, &ours, "mnt_id") ||
+        !same_field(&theirs, &ours, "ino"))
+        return 0;
+    uint64_t flags = asb_proc_field(&theirs, "flags", 8);
+    return flags & O_PATH ? 0 : access[flags & O_ACCMODE];
+}
+
 static int arrive_at_object(struct asb_node *node, const char *link)
 {
     struct stat status;
@@ -78,6 +103,8 @@ static int arrive_at_object(struct asb_node *node, const char *link)
     node->object = open(link, O_PATH | O_CLOEXEC);
     if (node->object < 0 || fstat(node->object, &status) < 0)
         return -errno;
+    if (status.st_nlink == 0)
+        node->held = held_access(link, node->object);
     int result = read_link(asb_fd_path(node->object).text, node->path);
     if (result < 0)
         return result;
@@ -119,6 +146,18 @@ static int link_target(struct walk *walk, char target[PATH_MAX])
     return pid < 0 ? pid : 0;
 }
 
+/* Whether a path can start at `target`, which the link of /proc at `link` gave. */
+static int check_start(const char *link, const char *target)
+{
+    struct stat status;
+
+    if (target[0] != '/')
+        return -ENOTDIR;
+    if (!asb_text_ends(target, DELETED) || stat(link, &status) < 0)
+        return 0;
+    return !S_ISDIR(status.st_mode) ? -ENOTDIR : status.st_nlink == 0 ? -ENOENT : 0;
+}
+
 static int remember_alias(struct walk *walk)
 {
     char alias[PATH_MAX];
@@ -153,12 +192,15 @@ static int follow_link(struct walk *walk, char target[PATH_MAX])
         walk->arrived = true;
         return arrive_at_object(node, node->path);
     }
-    if (owner != 0 && target[0] != '/')
-        return -ENOTDIR;
+    int result = owner != 0 ? check_start(node->path, target) : 0;
+    if (result < 0)
+        return result;
     if (walk->change && asb_overlay_unfold(walk->call->broker, node->path, target))
         return 0;
 
-    int result = remember_alias(walk);
+    node->slash |= walk->rest[0] == '\0' && asb_text_ends(target, "/");
+    walk->follow &= !(node->slash && node->wanted);
+    result = remember_alias(walk);
     if (result == 0)
         result = asb_path_join(target, target, walk->rest);
     if (result < 0)
@@ -261,15 +303,19 @@ static void note_ending(struct asb_node *node, const char *path)
 static int walk_from(struct walk *walk, const char *base_link)
 {
     char start[PATH_MAX] = "/";
+    struct stat status;
     int result = walk->rest[0] == '/' ? 0 : read_link(base_link, start);
 
     if (result < 0)
         return result == -ENOENT ? -EBADF : result;
-    if (start[0] != '/')
-        return -ENOTDIR;
+    result = check_start(base_link, start);
+    if (result < 0)
+        return result;
     result = try_directly(walk, start);
     if (result != -ELOOP)
         return result;
+    if (lstat(start, &status) == 0 && !S_ISDIR(status.st_mode))
+        return -ENOTDIR;
     memcpy(walk->node->path, start, strlen(start) + 1);
     return walk_slowly(walk);
 }
@@ -281,6 +327,7 @@ int asb_resolve(struct asb_call *call, int base, const char *path, unsigned flag
     char base_link[64];
     int result;
 
+    node->wanted = flags & ASB_RESOLVE_CREATE;
     if (base == AT_FDCWD)
         snprintf(base_link, sizeof base_link, "/proc/%d/cwd", call->thread);
     else
@@ -294,12 +341,17 @@ int asb_resolve(struct asb_call *call, int base, const char *path, unsigned flag
 
     note_ending(node, path);
     bool lookup = !(flags & ASB_RESOLVE_ENTRY);
-    walk.follow = (flags & ASB_RESOLVE_FOLLOW) || (lookup && node->slash);
+    walk.follow = lookup && (node->slash ? !node->wanted : flags & ASB_RESOLVE_FOLLOW);
     result = asb_path_join(walk.rest, path, "");
     if (result == 0)
         result = walk_from(&walk, base_link);
     if (result < 0)
         return result;
+    /* Nothing can be made in /proc. */
+    if (!node->exists && asb_path_below(node->path, "/proc") && !node->slash)
+        return -ENOENT;
+    if (lookup && node->slash && node->wanted && !node->dots)
+        return -EISDIR;
     if (lookup && node->slash && node->exists && !asb_node_is(node, S_IFDIR))
         return -ENOTDIR;
     asb_facts_gather(call, node);

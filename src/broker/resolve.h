@@ -12,6 +12,7 @@ enum asb_resolve_flag {
     ASB_RESOLVE_ENTRY = 1 << 1,  /* the folder entry itself, even with a slash after it */
     ASB_RESOLVE_EMPTY = 1 << 2,  /* an empty path means the descriptor itself */
     ASB_RESOLVE_CHANGE = 1 << 3, /* the caller means to change it */
+    ASB_RESOLVE_CREATE = 1 << 4, /* or to make it */
 };
 
 struct asb_node {
@@ -22,6 +23,8 @@ struct asb_node {
     bool exists;
     struct stat status;
 
+    int held;    /* for a deleted file: R_OK and W_OK, as far as the caller has it open for them */
+    bool wanted; /* the caller would make it if it is absent */
     bool slash;  /* the caller's path ends in one */
     int dots;    /* the caller's path ends in "." (1) or ".." (2) */
     bool vacant; /* an absent entry directly in a shared folder, which the run may claim */

@@ -6,6 +6,7 @@
 #include "broker/gate.h"
 #include "broker/git_config.h"
 #include "broker/proc.h"
+#include "decide/places.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -34,10 +35,18 @@ static const char *const needed[] = {
 bool asb_stand_in_applies(const struct asb_broker *broker, const struct asb_node *node,
                           const struct asb_decision *decision)
 {
+    char room[PATH_MAX];
+
     if (!asb_node_is(node, S_IFREG) || asb_decision_is_private(decision))
         return false;
-    return asb_git_config_is_filtered(broker, node) ||
-           (!asb_decision_permits(decision) && asb_text_among(node->path, needed));
+    if (asb_decision_permits(decision))
+        return asb_git_config_is_filtered(broker, node);
+    /* No tool needs to climb out to these, or needs another project's repository. */
+    if (decision->finding == ASB_FINDING_ESCAPE ||
+        (asb_git_config_at(broker, node->path) &&
+         !asb_layout_relative(broker->setup.context.layout, node->path, room)))
+        return false;
+    return asb_text_among(node->path, needed) || asb_git_config_is_filtered(broker, node);
 }
 
 /* Appends the line of a passwd or group file whose third field is `id`, without its members. */
@@ -60,6 +69,7 @@ static void add_own_line(struct asb_buffer *out, const char *path, unsigned id, 
     asb_buffer_format(out, "%s:x:%u:%s\n", name, id, rest);
 }
 
+/* Returns 1 if nothing had to be left out. */
 static int compose(const struct asb_broker *broker, const struct asb_node *node, bool permitted,
                    struct asb_buffer *out)
 {
@@ -77,6 +87,11 @@ static int compose(const struct asb_broker *broker, const struct asb_node *node,
     return asb_buffer_status(out);
 }
 
+static int open_to_read(int fd, int flags)
+{
+    return asb_outcome(open(asb_fd_path(fd).text, O_RDONLY | O_CLOEXEC | (flags & O_NONBLOCK)));
+}
+
 /* Returns a read-only descriptor for a file in memory that holds `text`. */
 static int file_holding(const struct asb_buffer *text, const struct stat *like, int flags)
 {
@@ -86,20 +101,16 @@ static int file_holding(const struct asb_buffer *text, const struct stat *like, 
     /* Git gives its new configuration the mode of the one that it read. */
     if (result == 0 && fchmod(fd, (like->st_mode & 0777) | S_IRUSR) < 0)
         result = -errno;
-    if (result < 0)
-        return result;
-    return asb_outcome(open(asb_fd_path(fd).text, O_RDONLY | O_CLOEXEC | (flags & O_NONBLOCK)));
+    return result < 0 ? result : open_to_read(fd, flags);
 }
 
-int asb_stand_in_serve(struct asb_call *call, const struct asb_node *node,
+int asb_stand_in_serve(struct asb_call *call, struct asb_node *node,
                        const struct asb_decision *decision, int flags)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
     bool permitted = asb_decision_permits(decision);
     int result;
 
-    if (flags & O_DIRECTORY)
-        return -ENOTDIR;
     if (permitted) {
         result = asb_gate_read(call, node->path, decision);
     } else {
@@ -112,9 +123,14 @@ int asb_stand_in_serve(struct asb_call *call, const struct asb_node *node,
         result = asb_gate_record(call, &event) == -EIO ? -EIO : 0;
     }
     if (result == 0)
+        result = asb_node_object(node);
+    if (result >= 0)
         result = compose(call->broker, node, permitted, &text);
     if (result < 0)
         return result;
-    ASB_AUTO_CLOSE int fd = file_holding(&text, &node->status, flags);
+    /* cp(1) skips a file that is not the one it saw, so one with nothing to hide is served itself.
+     */
+    ASB_AUTO_CLOSE int fd =
+        result ? open_to_read(node->object, flags) : file_holding(&text, &node->status, flags);
     return fd < 0 ? fd : asb_call_hand_over(call, fd, flags & O_CLOEXEC);
 }

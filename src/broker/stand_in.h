@@ -8,5 +8,5 @@ bool asb_stand_in_applies(const struct asb_broker *broker, const struct asb_node
                           const struct asb_decision *decision);
 
 /* Records the read and answers an open(2) with `flags`. */
-ASB_MUST_CHECK int asb_stand_in_serve(struct asb_call *call, const struct asb_node *node,
+ASB_MUST_CHECK int asb_stand_in_serve(struct asb_call *call, struct asb_node *node,
                                       const struct asb_decision *decision, int flags);

@@ -61,9 +61,19 @@ static enum asb_finding read_finding(const struct question *question)
     return ASB_FINDING_DENIED_READ;
 }
 
+/* The folders above the workspace do not count: it may itself lie in ~/.cache. */
+static bool is_cache(const struct asb_path *path)
+{
+    char rooted[PATH_MAX];
+
+    if (!path->relative)
+        return asb_is_cache(path->absolute);
+    return asb_path_join(rooted, ".", path->relative) == 0 && asb_is_cache(rooted);
+}
+
 static enum asb_finding write_finding(const struct question *question, enum asb_finding inside)
 {
-    if (asb_is_cache(question->path.absolute))
+    if (is_cache(&question->path))
         return ASB_FINDING_NONE;
     return question->path.relative ? inside : ASB_FINDING_ESCAPE;
 }
@@ -141,7 +151,7 @@ static const struct asb_pattern *permitting(const struct asb_paths *list,
     /* A disk holds every other file, so a pattern for all of the host does not reach devices. */
     if (pattern && is_device(path) && !asb_text_starts(pattern->prefix, "/dev/"))
         return NULL;
-    if (pattern || !path->folder || asb_is_cache(path->absolute))
+    if (pattern || !path->folder || is_cache(path))
         return pattern;
 
     /* A folder may be made or changed for the sake of what it could hold. */
@@ -240,7 +250,8 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
             ASB_RULE_STATE, question->path.folder && !question->write ? ASB_FINDING_NONE : finding);
     else if (question->write && disturbs(&layout->sealed, &question->path))
         *decision = asb_refused(ASB_RULE_SEALED, finding);
-    else if ((question->facts & ASB_FACT_OWN) || asb_is_plain_device(path))
+    else if (((question->facts & ASB_FACT_OWN) && !disturbs(&layout->hooks, &question->path)) ||
+             asb_is_plain_device(path))
         *decision = asb_allowed(ASB_RULE_OWN);
     else if (!(question->facts & ASB_FACT_ALIAS) && belongs_to_host(question))
         *decision = asb_refused(ASB_RULE_HOST, question->write || asb_text_ends(path, "/environ") ||
@@ -252,17 +263,6 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
     return true;
 }
 
-/* A linked worktree's repository lies elsewhere, and is judged as if it were ".git". */
-static const char *relative_path(const struct asb_layout *layout, const char *path,
-                                 char room[PATH_MAX])
-{
-    const char *rest = layout->git_common ? asb_path_below(path, layout->git_common) : NULL;
-
-    if (rest)
-        return asb_path_join(room, ".git", rest) == 0 ? room : NULL;
-    return asb_path_below(path, layout->workspace);
-}
-
 struct asb_decision asb_decide_file(const struct asb_context *context,
                                     const struct asb_action *action)
 {
@@ -271,7 +271,7 @@ struct asb_decision asb_decide_file(const struct asb_context *context,
     struct question question = {
         .policy = context->policy,
         .layout = context->layout,
-        .path = {action->target, relative_path(context->layout, action->target, room),
+        .path = {action->target, asb_layout_relative(context->layout, action->target, room),
                  action->facts & ASB_FACT_FOLDER},
         .facts = action->facts,
         .write = action->kind == ASB_ACTION_FILE_WRITE,

@@ -106,28 +106,45 @@ bool asb_is_public_proc(const char *path)
 bool asb_is_credential(const char *path)
 {
     static const char *const names[] = {
-        ".env",
-        ".netrc",
-        ".npmrc",
-        ".pypirc",
-        ".pgpass",
-        "id_rsa",
-        "id_ecdsa",
-        "id_ed25519",
-        ".git-credentials",
-        "credentials.toml",
-        ".credentials.json",
+        ".env",       ".netrc",           ".npmrc",           ".pypirc",
+        ".pgpass",    "id_rsa",           "id_dsa",           "id_ecdsa",
+        "id_ed25519", ".git-credentials", "credentials.toml", ".credentials.json",
         NULL,
     };
+    static const char *const paths[] = {
+        "*/.ssh/*", "*/.gnupg/*", "*/.aws/*", "*cargo/credentials", "*/node/*/etc/npmrc", NULL,
+    };
 
-    return asb_text_among(asb_path_name(path), names) || asb_text_ends(path, "cargo/credentials") ||
-           strstr(path, "/.ssh/") || strstr(path, "/.gnupg/") || strstr(path, "/.aws/");
+    return asb_text_among(asb_path_name(path), names) || asb_text_among(path, paths);
 }
 
 bool asb_is_ca_bundle(const char *path)
 {
     return asb_text_ends(path, "/certifi/cacert.pem") ||
            asb_text_ends(path, "/botocore/cacert.pem");
+}
+
+/* Other work trees are often kept in a bare repository's folder, and are no part of it. */
+static bool is_gits_own(const char *rest)
+{
+    static const char *const folders[] = {
+        "objects/*",  "refs/*",     "logs/*",      "worktrees/*", "hooks/*",    "info/*",
+        "modules/*",  "branches/*", "remotes/*",   "lfs/*",       "rr-cache/*", "reftable/*",
+        "rebase-*/*", "common/*",   "sequencer/*", "NOTES_*/*",   NULL,
+    };
+
+    return !strchr(rest, '/') || asb_text_among(rest, folders);
+}
+
+const char *asb_layout_relative(const struct asb_layout *layout, const char *path,
+                                char room[PATH_MAX])
+{
+    const char *rest = asb_path_below(path, layout->workspace);
+
+    if (rest || !layout->git_common)
+        return rest;
+    rest = asb_path_below(path, layout->git_common);
+    return rest && is_gits_own(rest) && asb_path_join(room, ".git", rest) == 0 ? room : NULL;
 }
 
 bool asb_is_cache(const char *path)

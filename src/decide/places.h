@@ -1,6 +1,9 @@
 /* What is known of a Linux host's folders and of file names. docs/sandbox.md lists the same. */
 #pragma once
 
+#include "decide/decide.h"
+
+#include <limits.h>
 #include <stdbool.h>
 
 struct asb_system_place {
@@ -29,6 +32,13 @@ bool asb_is_credential(const char *path);
 
 /* A tool's own copy of the public certificate authorities. */
 bool asb_is_ca_bundle(const char *path);
+
+/*
+ * The path below the workspace by which a policy knows `path`, or NULL if it lies outside. A linked
+ * worktree's repository lies elsewhere, and is known as ".git". `room` may hold the result.
+ */
+const char *asb_layout_relative(const struct asb_layout *layout, const char *path,
+                                char room[PATH_MAX]);
 
 /* A cache or lock that tools try to write and do without. */
 bool asb_is_cache(const char *path);
