@@ -348,6 +348,14 @@ static const char *const *script_words(const struct argv *argv, const char *invo
     return NULL;
 }
 
+/* One that is killed while we read it has run nothing, and what we read means nothing. */
+static bool is_still_held(pid_t pid)
+{
+    unsigned long former;
+
+    return ptrace(PTRACE_GETEVENTMSG, pid, 0, &former) == 0;
+}
+
 static int check_image(struct asb_call *call)
 {
     ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
@@ -356,6 +364,8 @@ static int check_image(struct asb_call *call)
     ASB_NODE(script);
     int result = read_image(call, invoked, &image, &argv);
 
+    if (!is_still_held(call->thread))
+        return -ESRCH;
     if (result < 0)
         return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, "a program that cannot be inspected", 0);
     result = check_readable(call, &image);

@@ -53,6 +53,8 @@ static void *perform(void *context)
         result = asb_call_inject(&held->call, fd, held->flags & O_CLOEXEC);
     }
     /* Our copies go first, or the peer would not see the caller close its end. */
+    if (held->socket >= 0)
+        asb_sockets_settle(&held->call.broker->sockets, held->socket);
     asb_close(&held->socket);
     asb_close(&held->object);
     asb_call_answer(&held->call, result == -EINTR ? -RESTART : result);

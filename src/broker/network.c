@@ -206,7 +206,7 @@ int asb_serve_listen(struct asb_call *call)
     if (result == 0)
         result = asb_outcome(listen(socket, asb_call_int(call, 1)));
     if (result == 0)
-        asb_sockets_drop(&call->broker->sockets, socket);
+        asb_sockets_settle(&call->broker->sockets, socket);
     return result;
 }
 

@@ -65,6 +65,20 @@ static int socket_of(pid_t thread, int number, ino_t *inode)
     return socket_inode(AT_FDCWD, link, inode);
 }
 
+/* Holds the table until the variable, set to the result, leaves scope. */
+#define ASB_AUTO_UNLOCK ASB_AUTO(unlock) __attribute__((unused))
+
+static struct asb_sockets *lock(struct asb_sockets *sockets)
+{
+    pthread_mutex_lock(&sockets->lock);
+    return sockets;
+}
+
+static void unlock(struct asb_sockets **sockets)
+{
+    pthread_mutex_unlock(&(*sockets)->lock);
+}
+
 static struct asb_kept_socket *find(struct asb_sockets *sockets, ino_t inode)
 {
     for (size_t i = 0; i < sockets->count; i++)
@@ -95,7 +109,8 @@ static int take_from_kept(struct asb_call *call, int number)
 
     if (result < 0)
         return result;
-    const struct asb_kept_socket *kept = find(&call->broker->sockets, inode);
+    ASB_AUTO_UNLOCK struct asb_sockets *sockets = lock(&call->broker->sockets);
+    const struct asb_kept_socket *kept = find(sockets, inode);
     return kept ? asb_outcome(fcntl(kept->fd, F_DUPFD_CLOEXEC, 0)) : -EISCONN;
 }
 
@@ -115,12 +130,24 @@ int asb_sockets_borrow(struct asb_call *call, int number)
     return asb_take_fd(&fd);
 }
 
-void asb_sockets_drop(struct asb_sockets *sockets, int fd)
+/* Datagram and netlink sockets may be connected again and again. */
+static bool is_settled(int fd)
+{
+    struct sockaddr peer;
+
+    if (getpeername(fd, &peer, &(socklen_t){sizeof peer}) < 0)
+        return asb_socket_option(fd, SO_ACCEPTCONN) > 0;
+    return peer.sa_family != AF_NETLINK && asb_socket_option(fd, SO_TYPE) != SOCK_DGRAM;
+}
+
+void asb_sockets_settle(struct asb_sockets *sockets, int fd)
 {
     struct stat status;
-    struct asb_kept_socket *kept =
-        sockets->count > 0 && fstat(fd, &status) == 0 ? find(sockets, status.st_ino) : NULL;
 
+    if (!sockets->keeps_copies || !is_settled(fd) || fstat(fd, &status) < 0)
+        return;
+    ASB_AUTO_UNLOCK struct asb_sockets *locked = lock(sockets);
+    struct asb_kept_socket *kept = find(sockets, status.st_ino);
     if (kept)
         drop(sockets, kept);
 }
@@ -155,16 +182,7 @@ static int search_process(void *sockets, pid_t pid)
     return result == -EMFILE || result == -ENOMEM ? result : 0;
 }
 
-/* A datagram socket may be connected again and again. */
-static bool is_connected_for_good(int fd)
-{
-    struct sockaddr peer;
-
-    return getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family != AF_NETLINK &&
-           asb_socket_option(fd, SO_TYPE) != SOCK_DGRAM;
-}
-
-void asb_sockets_sweep(struct asb_sockets *sockets)
+static void sweep(struct asb_sockets *sockets)
 {
     bool missing = false;
 
@@ -172,7 +190,7 @@ void asb_sockets_sweep(struct asb_sockets *sockets)
         struct asb_kept_socket *kept = &sockets->kept[i];
         ino_t inode;
 
-        if (is_connected_for_good(kept->fd)) {
+        if (is_settled(kept->fd)) {
             drop(sockets, kept);
             continue;
         }
@@ -184,6 +202,13 @@ void asb_sockets_sweep(struct asb_sockets *sockets)
     for (size_t i = sockets->count; i-- > 0;)
         if (!sockets->kept[i].in_use)
             drop(sockets, &sockets->kept[i]);
+}
+
+void asb_sockets_sweep(struct asb_sockets *sockets)
+{
+    ASB_AUTO_UNLOCK struct asb_sockets *locked = lock(sockets);
+
+    sweep(sockets);
 }
 
 void asb_sockets_release(struct asb_sockets *sockets)
@@ -199,8 +224,9 @@ static int hand_over(struct asb_call *call, int *fd, bool close_on_exec)
 
     if (!sockets->keeps_copies)
         return asb_call_hand_over(call, *fd, close_on_exec);
+    ASB_AUTO_UNLOCK struct asb_sockets *locked = lock(sockets);
     if (sockets->count == ASB_MAX_KEPT_SOCKETS)
-        asb_sockets_sweep(sockets);
+        sweep(sockets);
     if (sockets->count == ASB_MAX_KEPT_SOCKETS || fstat(*fd, &status) < 0)
         return -ENFILE;
     int number = asb_call_inject(call, *fd, close_on_exec);

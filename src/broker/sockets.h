@@ -7,6 +7,7 @@
 
 #include "base/attributes.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -17,6 +18,7 @@ struct asb_call;
 
 struct asb_sockets {
     bool keeps_copies;
+    pthread_mutex_t lock; /* over the rest, which the threads of held calls change too */
     struct asb_kept_socket {
         int fd;
         ino_t inode;
@@ -24,7 +26,7 @@ struct asb_sockets {
         int number;   /* and as which descriptor */
         bool in_use;
     } kept[ASB_MAX_KEPT_SOCKETS];
-    size_t count;
+    _Atomic size_t count;
 };
 
 /* Readies a zeroed table. */
@@ -36,13 +38,13 @@ void asb_sockets_start(struct asb_sockets *sockets);
  */
 ASB_MUST_CHECK int asb_sockets_borrow(struct asb_call *call, int number);
 
-/* Drops the copy of the socket open as `fd`, which now listens. */
-void asb_sockets_drop(struct asb_sockets *sockets, int fd);
-
 /*
- * Drops the copies of sockets that are connected, or their peers would never see them closed, and
- * of those that the sandbox has closed, so that their ports are free again.
+ * Drops the copy of the socket open as `fd` if it is now connected or listening, or its peer would
+ * never see it closed. Any thread may use it.
  */
+void asb_sockets_settle(struct asb_sockets *sockets, int fd);
+
+/* The same for all. It also drops those that the sandbox has closed, to free their ports. */
 void asb_sockets_sweep(struct asb_sockets *sockets);
 
 void asb_sockets_release(struct asb_sockets *sockets);

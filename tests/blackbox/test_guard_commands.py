@@ -133,6 +133,20 @@ int main(void) {
     assert (done.returncode, jail.findings()) == (0, set()), done.stderr
 
 
+def test_a_program_that_is_killed_as_it_starts_is_not_blamed(one_jail):
+    python(
+        one_jail,
+        """
+for delay in range(300):
+    child = os.posix_spawn("/bin/sleep", ["sleep", "9"], {})
+    time.sleep(delay % 50 / 1e5)
+    os.kill(child, signal.SIGKILL), os.wait()
+""",
+    )
+    assert one_jail.findings() == set()
+    assert all(event["argv"][0] for event in one_jail.events(type="process.exec"))
+
+
 def test_the_allow_list_binds_descendants_only_when_asked(one_jail):
     one_jail.keys |= {"allowed_commands": ["bash*", "tool*"], "fail_on": "none"}
     one_jail.put("tool", "#!/bin/dash\necho tool\n").chmod(0o755)

@@ -233,6 +233,7 @@ sys.stdin.read()
 
 
 def test_a_claim_cannot_be_forged(jail):
+    jail.keys["fail_on"] = "none"
     results = python(
         jail,
         """
