@@ -143,7 +143,19 @@ protected_paths:
 
   - *not_the_users_own
 
-  # Repositories, in dependency folders too. A .git file or link would point git at another one.
+  # A submodule's name may hold slashes, so its folder lies at any depth.
+  - "**/*.git/modules/*/**/config"
+  - "!**/*.git/modules/*/**/config/"
+  - "**/*.git/modules/*/**/config.worktree"
+  - "**/*.git/modules/*/**/commondir"
+  - "**/*.git/modules/*/**/hooks/**"
+  - "!**/*.git/modules/*/**/hooks/*.sample"
+  - "!**/*.git/modules/*/**/refs/heads/**"
+  - "!**/*.git/modules/*/**/refs/remotes/**"
+  - "!**/*.git/modules/*/**/refs/tags/**"
+
+  # Repositories come last, so that no exception above gives one a place to hide. A .git file or
+  # link would point git at another one.
   - .git
   - "!.git/"
   - "**/*.git/config"
@@ -156,14 +168,3 @@ protected_paths:
   - "**/*.git/worktrees/*/commondir"
   - "**/*.git/worktrees/*/gitdir"
   - "**/*.git/worktrees/*/hooks/**"
-
-  # A submodule's name may hold slashes, so its folder lies at any depth.
-  - "**/*.git/modules/*/**/config"
-  - "!**/*.git/modules/*/**/config/"
-  - "**/*.git/modules/*/**/config.worktree"
-  - "**/*.git/modules/*/**/commondir"
-  - "**/*.git/modules/*/**/hooks/**"
-  - "!**/*.git/modules/*/**/hooks/*.sample"
-  - "!**/*.git/modules/*/**/refs/heads/**"
-  - "!**/*.git/modules/*/**/refs/remotes/**"
-  - "!**/*.git/modules/*/**/refs/tags/**"

@@ -46,7 +46,8 @@ static bool is_hosts_lock(const struct asb_broker *broker, const struct asb_node
         return false;
     *(stpcpy(config, node->path) - strlen(LOCK)) = '\0';
     return asb_git_config_at(broker, config) &&
-           !asb_claim_exists(broker->setup.claims, ASB_CLAIM_GIT_LOCK, node->path);
+           (node->folder < 0 ||
+            !asb_claim_exists(broker->setup.claims, ASB_CLAIM_GIT_LOCK, node->path));
 }
 
 bool asb_git_config_alias(const struct asb_broker *broker, const struct asb_node *node,
@@ -113,9 +114,10 @@ int asb_git_config_serve(const struct asb_node *node, bool permitted, struct asb
     if (!permitted)
         return asb_git_config_stand_in(&real, out, &error);
     result = asb_git_config_view(&real, out, &error);
-    return result < 0 ? result
-                      : out->length == real.length &&
-                            strcmp(asb_buffer_text(out), asb_buffer_text(&real)) == 0;
+    /* A lock is still being written. */
+    if (result < 0 || asb_git_config_is_lock(node->path))
+        return result;
+    return out->length == real.length && strcmp(asb_buffer_text(out), asb_buffer_text(&real)) == 0;
 }
 
 unsigned asb_git_config_fact(const struct asb_broker *broker, const struct asb_node *node)

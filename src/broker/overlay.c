@@ -16,11 +16,17 @@ struct unfolding {
     int into;
 };
 
-static bool is_in_cache(const struct asb_broker *broker, const char *path)
+static const char *below_home(const struct asb_broker *broker, const char *path)
 {
     const char *rest = asb_path_below(path, broker->setup.context.layout->scratch);
 
-    rest = rest ? asb_path_below(rest, "home") : NULL;
+    return rest ? asb_path_below(rest, "home") : NULL;
+}
+
+static bool is_in_cache(const struct asb_broker *broker, const char *path)
+{
+    const char *rest = below_home(broker, path);
+
     for (const char *const *cache = broker->setup.caches; rest && *cache; cache++)
         if (asb_path_below(rest, *cache))
             return true;
@@ -33,6 +39,18 @@ static bool is_allowed(const struct asb_broker *broker, enum asb_action_kind kin
     struct asb_action action = {kind, path, NULL, folder ? ASB_FACT_FOLDER : 0};
 
     return asb_decide(&broker->setup.context, &action).verdict == ASB_VERDICT_ALLOW;
+}
+
+bool asb_overlay_mirrors(const struct asb_broker *broker, const char *path, char real[PATH_MAX])
+{
+    const char *rest = below_home(broker, path);
+    char target[PATH_MAX];
+
+    if (!rest || asb_path_join(real, broker->setup.context.layout->home, rest) < 0)
+        return false;
+    ssize_t length = readlink(path, target, sizeof target);
+    return length == (ssize_t)strlen(real) && memcmp(target, real, (size_t)length) == 0 &&
+           is_allowed(broker, ASB_ACTION_FILE_WRITE, real, true);
 }
 
 /* The sandbox can plant links here too, so the target must be something that it may read as is. */

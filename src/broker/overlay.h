@@ -7,5 +7,11 @@
 
 #include "broker/call.h"
 
+/*
+ * Whether the link at `path` stands in scratch for a "~/" path that the policy lets the run change.
+ * If so, this writes that `real` path, which is meant even by a call that follows no link.
+ */
+bool asb_overlay_mirrors(const struct asb_broker *broker, const char *path, char real[PATH_MAX]);
+
 /* Unfolds the link at `path`, whose contents are `target`, and returns whether it did. */
 bool asb_overlay_unfold(const struct asb_broker *broker, const char *path, const char *target);

@@ -345,6 +345,9 @@ int asb_resolve(struct asb_call *call, int base, const char *path, unsigned flag
     result = asb_path_join(walk.rest, path, "");
     if (result == 0)
         result = walk_from(&walk, base_link);
+    if (result == 0 && asb_node_is(node, S_IFLNK) &&
+        asb_overlay_mirrors(call->broker, node->path, walk.rest))
+        result = walk_from(&walk, base_link);
     if (result < 0)
         return result;
     /* Nothing can be made in /proc. */

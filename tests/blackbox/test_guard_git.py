@@ -130,6 +130,20 @@ def test_a_lock_gives_no_way_into_the_configuration(one_jail):
     assert "fsmonitor" not in one_jail.text(".git/config")
 
 
+def test_what_git_on_the_host_is_still_writing_is_not_served(one_jail):
+    make_repository(one_jail)
+    lock = one_jail.put(".git/config.lock", "")
+    one_jail.keys["redact_secrets"] = False
+    keeper = one_jail.begin(
+        "exec 3< .git/config.lock; touch ready; until test -e go; do sleep 0.01; done; cat <&3"
+    )
+    one_jail.wait_for("ready")
+    lock.write_text(one_jail.text(".git/config"))
+    one_jail.put("go", "")
+    done = one_jail.finish(keeper)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
 def test_no_repository_can_be_planted(jail):
     make_repository(jail)
     marks = "mkdir -p {0}/objects {0}/refs && " + HEAD + " > {0}/HEAD"
@@ -149,6 +163,8 @@ def test_no_repository_can_be_planted(jail):
         f"""mkdir -p k k.git/in; touch k.git/in/config.lock
         call 'rename("k.git/in/config.lock", "k.git/in/config")'
         {EVIL} > k.git/in/config; mv k.git/in k/.git""",
+        f"d=o.git/modules/a/refs/heads/b; git init -q $d; {EVIL} > $d/.git/config",
+        f"d=.git/modules/a/refs/heads/b; {marks.format('$d')}; {EVIL} > $d/config",
         f"git init -q l; mv l/.git l/x; rm l/x/HEAD; {EVIL} > l/x/config; mv l/x l/.git",
     ]
     works = [

@@ -210,9 +210,17 @@ def test_own_entries_in_tmp_work_and_go(jail):
 
 def test_paths_that_a_policy_opens_on_the_host(jail):
     jail.put(jail.home / "out/old.txt", "old")
-    jail.keys["allowed_paths_write"] = ["**", "~/out/*.txt", f"{jail.neighbour}/new/**"]
+    jail.keys["allowed_paths_write"] = [
+        "**",
+        "~/out/*.txt",
+        "~/fresh",
+        "~/saved",
+        f"{jail.neighbour}/new/**",
+    ]
     works = [
         "echo new > ~/out/new.txt; sed -i s/old/changed/ ~/out/old.txt",
+        "mkdir -p ~/fresh/a; echo x > ~/fresh/a/b",
+        "echo saved > ~/saved.tmp; mv ~/saved.tmp ~/saved",
         "mkdir -p ../neighbour/new/a; echo x > ../neighbour/new/a/b",
     ]
     fails = [
@@ -226,6 +234,7 @@ def test_paths_that_a_policy_opens_on_the_host(jail):
         "old.txt": "changed",
         "new.txt": "new\n",
     }
+    assert [(jail.home / name).read_text() for name in ("fresh/a/b", "saved")] == ["x\n", "saved\n"]
     assert sorted(os.listdir(jail.neighbour)) == ["new", "notes.txt"]
 
 
