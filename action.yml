@@ -1,0 +1,98 @@
+name: agent-sandbox
+description: Run a command in a kernel sandbox, under a policy, and leave a signed receipt
+branding:
+  icon: shield
+  color: gray-dark
+
+inputs:
+  command:
+    description: Shell text, which bash runs in the sandbox once the firewall has judged it
+    required: true
+  policy:
+    description: The policy file. If empty, the default policy, narrowed by agent-policy.yaml
+    default: ""
+  receipt:
+    description: Where to write the signed receipt. If empty, a file outside the workspace
+    default: ""
+  sarif:
+    description: Where to write the findings as SARIF. If empty, a file outside the workspace
+    default: ""
+  summary:
+    description: Whether to add a report to the job's summary, true or false
+    default: "true"
+  fail-on:
+    description: The level of finding that fails the step (none, critical, high, medium or any). If empty, the policy's
+    default: ""
+  signing-key:
+    description: An Ed25519 private key in PEM form, from a secret. If empty, a key is made for this run alone
+    default: ""
+
+outputs:
+  exit-code:
+    description: The exit code of agent-sandbox exec
+    value: ${{ steps.run.outputs.exit-code }}
+  root:
+    description: The Merkle root of the receipt's events; empty if no run began
+    value: ${{ steps.run.outputs.root }}
+  findings:
+    description: The number of findings; empty if no run began
+    value: ${{ steps.run.outputs.findings }}
+  receipt:
+    description: The receipt's path; empty if no run began
+    value: ${{ steps.run.outputs.receipt }}
+  sarif:
+    description: The SARIF report's path; empty if none was written
+    value: ${{ steps.run.outputs.sarif }}
+  public-key:
+    description: The path of the public half of the key that was made; empty if signing-key was given
+    value: ${{ steps.run.outputs.public-key }}
+  program:
+    description: The path of the agent-sandbox program, for later steps
+    value: ${{ steps.prepare.outputs.folder }}/agent-sandbox
+
+# Inputs reach the scripts only as variables. None of AGENT_SANDBOX_* is passed into the sandbox.
+runs:
+  using: composite
+  steps:
+    - name: Identify the source
+      id: prepare
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/scripts/action/prepare"
+
+    - name: Restore agent-sandbox
+      id: restore
+      if: steps.prepare.outputs.key != ''
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        path: ${{ steps.prepare.outputs.cache }}
+        key: ${{ steps.prepare.outputs.key }}
+
+    - name: Build agent-sandbox
+      shell: bash
+      env:
+        AGENT_SANDBOX_FOLDER: ${{ steps.prepare.outputs.folder }}
+        AGENT_SANDBOX_CACHE: ${{ steps.prepare.outputs.cache }}
+        AGENT_SANDBOX_CACHE_HIT: ${{ steps.restore.outputs.cache-hit }}
+      run: exec bash "$GITHUB_ACTION_PATH/scripts/action/build"
+
+    # Now, and not at the end of the job, when untrusted code has had its turn.
+    - name: Save agent-sandbox
+      if: steps.prepare.outputs.key != '' && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        path: ${{ steps.prepare.outputs.cache }}
+        key: ${{ steps.prepare.outputs.key }}
+
+    - name: Run in the sandbox
+      id: run
+      shell: bash
+      env:
+        AGENT_SANDBOX_FOLDER: ${{ steps.prepare.outputs.folder }}
+        AGENT_SANDBOX_COMMAND: ${{ inputs.command }}
+        AGENT_SANDBOX_POLICY: ${{ inputs.policy }}
+        AGENT_SANDBOX_RECEIPT: ${{ inputs.receipt }}
+        AGENT_SANDBOX_SARIF: ${{ inputs.sarif }}
+        AGENT_SANDBOX_SUMMARY: ${{ inputs.summary }}
+        AGENT_SANDBOX_FAIL_ON: ${{ inputs.fail-on }}
+        AGENT_SANDBOX_SIGNING_KEY: ${{ inputs.signing-key }}
+      run: exec bash "$GITHUB_ACTION_PATH/scripts/action/run"
