@@ -38,7 +38,7 @@ int asb_path_join(char out[PATH_MAX], const char *folder, const char *name)
 
     if (start + slash + length >= PATH_MAX)
         return -ENAMETOOLONG;
-    memmove(out, folder, start);
+    memmove(out, folder, start); /* NOLINT(bugprone-not-null-terminated-result): `name` ends it */
     if (slash)
         out[start++] = '/';
     memcpy(out + start, name, length + 1);

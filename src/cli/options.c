@@ -29,16 +29,16 @@ static int print_help(const struct asb_verb *verb)
     return asb_cli_print(&text, ASB_EXIT_OK);
 }
 
-static int store(const struct asb_verb *verb, int row, struct asb_arguments *arguments,
+static int store(const struct option *option, struct asb_arguments *arguments,
                  struct asb_error *error)
 {
-    const struct asb_option *option = &verb->options[row];
+    const char **value = &arguments->options[option->val - FIRST_OPTION];
 
-    if (arguments->options[row] && option->value)
+    if (*value && option->has_arg)
         return asb_fail(error, EINVAL, "--%s is given twice", option->name);
-    if (option->value && optarg[0] == '\0')
+    if (option->has_arg && optarg[0] == '\0')
         return asb_fail(error, EINVAL, "--%s is empty", option->name);
-    arguments->options[row] = option->value ? optarg : "";
+    *value = option->has_arg ? optarg : "";
     return 0;
 }
 
@@ -63,7 +63,7 @@ static int parse(const struct asb_verb *verb, int count, char **words,
             return asb_fail(error, EINVAL, "unknown option -%c", optopt);
         if (found < FIRST_OPTION)
             return asb_fail(error, EINVAL, "unknown option %s", words[optind - 1]);
-        if (store(verb, found - FIRST_OPTION, arguments, error) < 0)
+        if (store(&table[found - FIRST_OPTION + 1], arguments, error) < 0)
             return -EINVAL;
     }
 

@@ -100,14 +100,14 @@ int asb_terminal_interest(const struct asb_terminal *terminal, struct pollfd *so
     *source = (struct pollfd){.fd = -1};
     if (terminal->outer < 0 || terminal->deaf)
         return -1;
-    if (terminal->key_count > 0)
+    if (terminal->key_count > 0) {
         *source = (struct pollfd){.fd = terminal->master, .events = POLLOUT};
-    else if (terminal->raw)
-        *source = (struct pollfd){.fd = terminal->outer, .events = POLLIN};
+        return -1;
+    }
     /* A shell brings a running job to the foreground without telling it, so we have to look. */
-    else if (terminal->look_again != 0 || !asb_terminal_is_ours(terminal))
+    if (!terminal->raw && (terminal->look_again != 0 || !asb_terminal_is_ours(terminal)))
         return UNREAD_MS;
-    else if (terminal->outer == STDIN_FILENO)
+    if (terminal->raw || terminal->outer == STDIN_FILENO)
         *source = (struct pollfd){.fd = terminal->outer, .events = POLLIN};
     return -1;
 }
