@@ -65,13 +65,15 @@ static bool is_this(const void *wanted, const char *text, struct asb_origin orig
 static bool is_spelled_out(const struct asb_entry *entry, const struct asb_entry *before)
 {
     const char *body = entry->text + 1;
-    size_t length = strlen(before->text + 1) - asb_text_ends(before->text, "/");
+    const char *named = before->text + 1;
+    size_t length = strlen(named) - asb_text_ends(named, "/");
 
     if (before->text[0] != '!' || entry->origin.line != before->origin.line)
         return false;
     if (asb_text_starts(body, "**/") && !asb_text_starts(before->text, "!**/"))
         body += strlen("**/");
-    return strncmp(body, before->text + 1, length) == 0 && strcmp(body + length, "/**") == 0;
+    return strlen(body) == length + strlen("/**") && asb_text_ends(body, "/**") &&
+           memcmp(body, named, length) == 0;
 }
 
 static int add_grant(struct asb_policy_grants *grants, enum asb_key_id key,

@@ -319,10 +319,10 @@ def test_a_bad_input_runs_nothing(steps, name, value):
 
 def test_the_key_cannot_be_read_from_the_step_that_holds_it(steps):
     key = steps.scene.outside("openssl genpkey -algorithm ed25519")
-    command = "until [ -s pid ]; do sleep 0.01; done; cat /proc/$(<pid)/environ >seen"
+    steps.scene.put("s", "until [ -s pid ]; do sleep 0.01; done; cat /proc/$(<pid)/environ >seen")
     child = steps.start(
         "run",
-        AGENT_SANDBOX_COMMAND=command,
+        AGENT_SANDBOX_COMMAND="bash s",
         AGENT_SANDBOX_POLICY=str(steps.scene.policy(mode="audit", allowed_paths_read=["/"])),
         AGENT_SANDBOX_SIGNING_KEY=key,
     )
