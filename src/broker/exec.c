@@ -298,7 +298,7 @@ int asb_serve_exec(struct asb_call *call)
 
     if (result == 0)
         result = read_argv(call->thread, call->operands[2], &argv);
-    if (result < 0)
+    if (result != 0)
         return result;
     struct asb_decision decision = decide_program(call, invoked, program.path, argv.words);
     if (!asb_decision_permits(&decision))

@@ -74,17 +74,25 @@ int asb_serve_ipc_get(struct asb_call *call)
     return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, call->name, 0);
 }
 
+/* These commands take a position in the host's table, not an id. */
+static bool takes_position(enum asb_claim_kind kind, int command)
+{
+    switch (kind) {
+    case ASB_CLAIM_MEMORY:
+        return command == SHM_STAT || command == SHM_STAT_ANY;
+    case ASB_CLAIM_SEMAPHORE:
+        return command == SEM_STAT || command == SEM_STAT_ANY;
+    default:
+        return command == MSG_STAT || command == MSG_STAT_ANY;
+    }
+}
+
 int asb_serve_ipc_use(struct asb_call *call)
 {
     int id = asb_call_int(call, 1);
     int command = asb_call_int(call, 2) & 0xff;
-    /* These take a position in the host's table, not an id. */
-    bool by_position = kind_of(call) == ASB_CLAIM_SEMAPHORE
-                           ? command == SEM_STAT || command == SEM_STAT_ANY
-                           : command == MSG_STAT || command == SHM_STAT ||
-                                 command == MSG_STAT_ANY || command == SHM_STAT_ANY;
 
-    if (!by_position && is_own(call, id))
+    if (!takes_position(kind_of(call), command) && is_own(call, id))
         return command == IPC_RMID ? remove_object(call, id) : ASB_CALL_CONTINUE;
     return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, call->name, ASB_FACT_ROUTINE) == -EIO
                ? -EIO

@@ -133,7 +133,7 @@ int asb_sockets_borrow(struct asb_call *call, int number)
 /* Datagram and netlink sockets may be connected again and again. */
 static bool is_settled(int fd)
 {
-    struct sockaddr peer;
+    struct sockaddr peer = {0};
 
     if (getpeername(fd, &peer, &(socklen_t){sizeof peer}) < 0)
         return asb_socket_option(fd, SO_ACCEPTCONN) > 0;

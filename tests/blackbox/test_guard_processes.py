@@ -169,6 +169,14 @@ print(attempt(os.chroot, "."))
     assert " ".join(results) == "0 0 0 0 1 0 1 2 EPERM EPERM ENOSYS EPERM"
 
 
+def test_the_warden_has_no_capability_to_lend(jail):
+    keeper = jail.begin("echo; read line; true", stdin=subprocess.PIPE)
+    keeper.stdout.readline()
+    status = Path(f"/proc/{jail_of(keeper)[0]}/status").read_text()
+    assert f"CapPrm:\t{0:016}" in status
+    assert jail.finish(keeper).returncode == 0
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the calls are x86-64's")
 def test_the_filter_cannot_be_sidestepped(one_jail):
     assert python(

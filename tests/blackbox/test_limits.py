@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import resource
 import signal
 import subprocess
 
@@ -288,24 +287,14 @@ def test_output(one_jail):
     assert 0 < len(done.stdout) <= 1000
 
 
-def test_a_run_that_cannot_be_measured_is_ended(one_jail):
+def test_a_run_that_cannot_be_measured_is_ended(jail):
     """The sandbox can use up the warden's descriptors, which it needs in order to read /proc."""
-    one_jail.keys["limits"] = {"memory_bytes": 60 * MB}
-    script = """
-for n in range(4):
-    if os.fork() == 0:
-        held = []
-        attempt(lambda: [held.append(os.memfd_create("")) for _ in range(40)])
-        time.sleep(8)
-        os._exit(0)
-time.sleep(0.5)
-held = b"x" * (80 << 20)
-"""
-    done = one_jail.python(
-        PRELUDE + script + HOLD,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)),
-    )
-    assert_ended_by(one_jail, done, "limits.memory_bytes")
+    jail.keys["limits"] = {"memory_bytes": 60 * MB}
+    keeper = jail.begin("echo; read -t 8", stdin=subprocess.PIPE)
+    keeper.stdout.readline()
+    jail.outside(f"prlimit --pid {jail_of(keeper)[0]} --nofile=3")
+    keeper.wait()
+    assert_ended_by(jail, jail.finish(keeper), "limits.memory_bytes")
 
 
 def test_limits_hold_in_audit_mode(one_jail):
