@@ -29,28 +29,29 @@ static const struct {
     const char *usual;
 } usual_places[] = {{"CARGO_HOME", ".cargo"}, {"GOPATH", "go"}, {"GOMODCACHE", "go/pkg/mod"}};
 
-/* If the policy leaves `probe` unwritable, the variable sends the tool's cache elsewhere. */
+/* What tools are told, unless the user has set the variable. */
 static const struct {
-    const char *probe;
     const char *name;
     const char *value;
-    const char *cache; /* its name in scratch, which follows the value; or NULL */
-} diversions[] = {
-    {"target/debug/x", "CARGO_TARGET_DIR", "", "cargo-target"},
-    {".pytest_cache/v/x", "PYTEST_ADDOPTS", "-o cache_dir=", "pytest"},
-    {".mypy_cache/x", "MYPY_CACHE_DIR", "", "mypy"},
-    {".ruff_cache/x", "RUFF_CACHE_DIR", "", "ruff"},
-    /* A cache in scratch would have the standard library compiled anew in every run. */
-    {"__pycache__/x.pyc", "PYTHONDONTWRITEBYTECODE", "1", NULL},
-    {".git/index.lock", "GIT_OPTIONAL_LOCKS", "0", NULL},
-};
-
-/* Unasked, these tools look for news of themselves, and the refusal would count as a finding. */
-static const char *const quiet[][2] = {
+    const char *in_home;    /* a path in the scratch home that follows the value, or NULL */
+    const char *unwritable; /* only if the policy leaves this unwritable, or NULL */
+} advice[] = {
+    /* Unasked, these look for news of themselves, and the refusal would count as a finding. */
     {"NPM_CONFIG_UPDATE_NOTIFIER", "false"},
     {"NPM_CONFIG_AUDIT", "false"},
     {"NO_UPDATE_NOTIFIER", "1"},
     {"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
+    /* Java takes its home from /etc/passwd. */
+    {"MAVEN_OPTS", "-Duser.home=", ""},
+    {"GRADLE_USER_HOME", "", "/.gradle"},
+
+    {"CARGO_TARGET_DIR", "", "/.cache/cargo-target", "target/debug/x"},
+    {"PYTEST_ADDOPTS", "-o cache_dir=", "/.cache/pytest", ".pytest_cache/v/x"},
+    {"MYPY_CACHE_DIR", "", "/.cache/mypy", ".mypy_cache/x"},
+    {"RUFF_CACHE_DIR", "", "/.cache/ruff", ".ruff_cache/x"},
+    /* A cache in scratch would have the standard library compiled anew in every run. */
+    {"PYTHONDONTWRITEBYTECODE", "1", NULL, "__pycache__/x.pyc"},
+    {"GIT_OPTIONAL_LOCKS", "0", NULL, ".git/index.lock"},
 };
 
 const char *const *asb_runner_file_variables(void)
@@ -98,31 +99,27 @@ static bool is_writable(const struct asb_context *context, const char *folder, c
     char path[PATH_MAX];
     struct asb_action action = {ASB_ACTION_FILE_WRITE, path, NULL, 0};
 
+    if (asb_text_starts(name, ".git/"))
+        folder = context->layout->workspace;
     if (asb_path_join(path, folder, name) < 0)
         return false;
     struct asb_decision decision = asb_decide(context, &action);
     return asb_decision_permits(&decision);
 }
 
-static int divert_caches(const struct asb_context *context, const char *folder,
-                         struct asb_list *out)
+static int advise(const struct asb_context *context, const char *folder, struct asb_list *out)
 {
     int result = 0;
 
-    for (size_t i = 0; result == 0 && i < ASB_COUNT(diversions); i++) {
-        const char *probe = diversions[i].probe;
-
-        if (getenv(diversions[i].name) ||
-            is_writable(context,
-                        asb_text_starts(probe, ".git/") ? context->layout->workspace : folder,
-                        probe))
+    for (size_t i = 0; result == 0 && i < ASB_COUNT(advice); i++) {
+        if (getenv(advice[i].name) ||
+            (advice[i].unwritable && is_writable(context, folder, advice[i].unwritable)))
             continue;
-        if (diversions[i].cache)
-            result =
-                asb_list_format(out, "%s=%s%s/home/.cache/%s", diversions[i].name,
-                                diversions[i].value, context->layout->scratch, diversions[i].cache);
+        if (advice[i].in_home)
+            result = asb_list_format(out, "%s=%s%s/home%s", advice[i].name, advice[i].value,
+                                     context->layout->scratch, advice[i].in_home);
         else
-            result = asb_list_format(out, "%s=%s", diversions[i].name, diversions[i].value);
+            result = asb_list_format(out, "%s=%s", advice[i].name, advice[i].value);
     }
     return result;
 }
@@ -135,9 +132,6 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
 
     for (char **entry = environ; result == 0 && *entry; entry++)
         result = pass_on(context, *entry, environment);
-    for (size_t i = 0; result == 0 && i < ASB_COUNT(quiet); i++)
-        if (!getenv(quiet[i][0]))
-            result = asb_list_format(environment, "%s=%s", quiet[i][0], quiet[i][1]);
     if (result == 0)
         result = asb_list_format(environment, "HOME=%s/home", scratch);
     if (result == 0)
@@ -146,5 +140,5 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
         result = asb_list_format(environment, "PWD=%s", folder);
     if (result == 0)
         result = asb_list_format(environment, "AGENT_SANDBOX_RUN=%s", id);
-    return result < 0 ? result : divert_caches(context, folder, environment);
+    return result < 0 ? result : advise(context, folder, environment);
 }
