@@ -13,6 +13,7 @@ enum {
     TOKEN_LEAST = 16,
     PASSWORD_LEAST = 8,
     USER_MOST = 256,
+    URL_TOKEN_LEAST = 20,
     URL_PASSWORD_MOST = 4096,
     PORT_MOST = 5,
     COMMAND_MOST = 200,
@@ -250,6 +251,24 @@ void asb_match_url_password(const struct asb_shape *shape, struct asb_window *wi
     }
     if (!asb_is_placeholder((const char *)window->bytes + at, end - at))
         claim->end = end;
+}
+
+/* Leading lower-case letters stay, so that a host's name is not held while someone types it. */
+void asb_match_url_token(const struct asb_shape *shape, struct asb_window *window, size_t at,
+                         struct asb_claim *claim)
+{
+    if (!asb_skip(window, &at, shape->prefix))
+        return;
+    const char *user = (const char *)window->bytes + at;
+    size_t length = asb_span(window, at, ASB_ALPHABET_ALNUM, USER_MOST);
+    size_t plain = 0;
+
+    while (plain < length && asb_is_lower(user[plain]))
+        plain++;
+    asb_claim_from(claim, at + plain);
+    if (plain < length && length >= URL_TOKEN_LEAST && asb_peek(window, at + length) == '@' &&
+        asb_looks_random(user, length))
+        claim->end = at + length;
 }
 
 /* Other programs take -u for a user and group, or for something else again. */

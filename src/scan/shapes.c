@@ -83,10 +83,11 @@ const struct asb_shape asb_shapes[] = {
     TOKEN("glpat-", DOTTED, 20), TOKEN("gldt-", DOTTED, 20), TOKEN("glrt-", DOTTED, 20),
     TOKEN("glcbt-", DOTTED, 20), TOKEN("glptt-", DOTTED, 20), TOKEN("gloas-", DOTTED, 20),
     TOKEN("glsoat-", DOTTED, 20), TOKEN("glagent-", DOTTED, 40), TOKEN("GR1348941", WORD, 20),
-    /* OpenAI, Anthropic, OpenRouter, Hugging Face, Perplexity */
+    /* OpenAI, Anthropic, OpenRouter, Hugging Face, Perplexity, Groq, xAI */
     TOKEN("sk-", ALNUM, 32), TOKEN("sk-proj-", WORD, 20), TOKEN("sk-svcacct-", WORD, 20),
     TOKEN("sk-admin-", WORD, 32), TOKEN("sk-ant-", WORD, 20), TOKEN("sk-or-v1-", ALNUM, 32),
     TOKEN("hf_", ALNUM, 30), TOKEN("api_org_", ALNUM, 30), TOKEN("pplx-", ALNUM, 40),
+    TOKEN("gsk_", ALNUM, 48), TOKEN("xai-", ALNUM, 60),
     /* AWS */
     EXACT("AKIA", CAPITALS, 16), EXACT("ASIA", CAPITALS, 16), TOKEN("ABSKQmVk", BASE64, 80),
     TOKEN("bedrock-api-key-", BASE64, 28),
@@ -123,6 +124,7 @@ const struct asb_shape asb_shapes[] = {
     {"eyJ", match_jwt, ASB_ALPHABET_DOTTED, 16},
     {"BEGIN ", asb_match_key_header},
     {"://", asb_match_url_password},
+    {"://", asb_match_url_token},
     {" -u ", asb_match_curl_password},
     {" --user ", asb_match_curl_password},
     {"bearer ", asb_match_bearer},

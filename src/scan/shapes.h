@@ -26,6 +26,8 @@ asb_shape_matcher asb_match_named_value;
 asb_shape_matcher asb_match_bearer;
 /* The password of scheme://user:password@host. */
 asb_shape_matcher asb_match_url_password;
+/* The token of scheme://token@host. */
+asb_shape_matcher asb_match_url_token;
 /* The password of curl -u user:password. */
 asb_shape_matcher asb_match_curl_password;
 /* The first line of a private key. It claims no bytes, and sets `opens_key`. */

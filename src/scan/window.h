@@ -137,10 +137,14 @@ static inline bool asb_skip_any_case(struct asb_window *window, size_t *at, cons
 static inline size_t asb_span(struct asb_window *window, size_t at, enum asb_alphabet alphabet,
                               size_t most)
 {
+    size_t arrived = at < window->length ? window->length - at : 0;
+    size_t limit = most < arrived ? most : arrived;
     size_t length = 0;
 
-    while (length < most && asb_is(alphabet, asb_peek(window, at + length)))
+    while (length < limit && asb_is(alphabet, window->bytes[at + length]))
         length++;
+    if (length == arrived && length < most)
+        window->starved = true;
     return length;
 }
 

@@ -72,6 +72,8 @@ def test_provider_tokens_keep_only_their_prefix(scene):
         "npm_": noise(36),
         "pypi-AgE": noise(150),
         "hf_": noise(34, string.ascii_letters),
+        "gsk_": noise(52),
+        "xai-": noise(80),
         "SG.": f"{noise(22)}.{noise(43)}",
         "eyJ": f"{noise(33)}.eyJ{noise(50_000)}.{noise(43)}",
         "https://hooks.slack.com/services/": f"T{noise(8)}/B{noise(8)}/{noise(24)}",
@@ -86,6 +88,7 @@ def test_values_that_their_setting_gives_away(scene):
         scene,
         [
             ("postgres://app:", "hunter2", "@db.internal:5432/app"),
+            ("https://", "7" + noise(39), "@example.com/a.git"),
             ("redis://:", "p@ss#word", "@cache/0"),
             ("https://me@example.com:", "pässword", "@example.com?to=a@b"),
             ("https://aws:", noise(2000), "@example.com/simple/"),

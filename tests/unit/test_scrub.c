@@ -26,6 +26,7 @@ static const char *const templates[] = {
     "AKIA0123456789######",
     "eyJ~.eyJ~~.~",
     "https://user:#####@##@host/",
+    "https://~~@host/",
     "http://host:8080",
     "curl -u me:######",
     "Authorization: Bearer ~~",
