@@ -56,14 +56,19 @@ int main(void)
     struct asb_error error;
     double start = now_us();
 
-    for (int i = 0; i < LOADS; i++) {
+    for (int i = 0; i <= LOADS; i++) {
         asb_policy_free(&policy);
         if (asb_policy_load(&request, &policy, &error) < 0) {
             fprintf(stderr, "%s\n", error.message);
             return 1;
         }
+        /* A run loads it once, and pays for the page faults. */
+        if (i == 0) {
+            printf("load the default policy, cold: %.0f us\n", now_us() - start);
+            start = now_us();
+        }
     }
-    printf("load the default policy: %.0f us\n", (now_us() - start) / LOADS);
+    printf("load it again: %.0f us\n", (now_us() - start) / LOADS);
     double reading = time_paths(policy, false);
     double writing = time_paths(policy, true);
     printf("match a path for reading: %.2f us\nmatch a path for writing: %.2f us\n", reading,

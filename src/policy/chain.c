@@ -178,7 +178,14 @@ int asb_chain_read_file(struct asb_chain *chain, const char *path, struct asb_er
     result = record_file(chain, path, resolved);
     if (result < 0)
         return asb_fail_system(error, result, "cannot find the policy %s", path);
+    size_t before = chain->count;
     result = add_link(chain, path, resolved, &bytes, error);
+    /* It may be no policy at all, but a file of secrets that a message would quote. */
+    if (result == -EINVAL && chain->trust == ASB_TRUST_NONE && before > 0 && chain->count > before)
+        return asb_fail_at(error, chain->links[before - 1].layer.of[ASB_KEY_EXTENDS].origin,
+                           "it extends %s, which is not a valid policy; for the cause, run "
+                           "'agent-sandbox policy check' on that file",
+                           path);
     return result < 0 ? result : follow_extends(chain, resolved, error);
 }
 

@@ -13,7 +13,7 @@ enum {
 struct compiler {
     const struct asb_policy_request *request;
     const struct asb_settings *settings;
-    struct asb_list *notices;
+    struct asb_list *notices; /* NULL when only checking, which reads no links */
     /* All that a run might write, were every link in allowed_paths_write followed. */
     struct asb_paths *writable;
     struct asb_error *error;
@@ -65,29 +65,35 @@ static int resolve(const struct compiler *compiler, const char *prefix, struct p
     return result;
 }
 
-/* Adds an entry, and a twin for the real place if it is a host pattern that passes a link. */
+/* Adds a twin of the last pattern, a host pattern, for the real place if it passes a link. */
+static int add_twin(const struct compiler *compiler, struct asb_paths *paths, bool widens)
+{
+    const struct asb_pattern *pattern = asb_paths_at(paths, asb_paths_count(paths) - 1);
+    struct place place;
+
+    /* What cannot be resolved cannot be opened by that name either. */
+    if (resolve(compiler, pattern->prefix, &place) < 0 || strcmp(place.path, pattern->prefix) == 0)
+        return 0;
+    if (!widens || place.suspect[0] == '\0')
+        return asb_paths_add_moved(paths, place.path, compiler->error);
+    if (asb_list_format(compiler->notices,
+                        "%s:%u: \"%s\" does not follow the link %s, which a run could have "
+                        "made; name the real place instead",
+                        pattern->origin.file, pattern->origin.line, pattern->text,
+                        place.suspect) < 0)
+        return asb_fail_system(compiler->error, ENOMEM, "cannot keep it");
+    return 0;
+}
+
 static int add_path(const struct compiler *compiler, struct asb_paths **paths,
                     const struct asb_entry *entry, bool widens)
 {
     const char *home = compiler->request->home;
-    struct place place;
     int result = asb_paths_add(paths, entry->text, entry->origin, home, compiler->error);
 
-    if (result < 0)
-        return asb_fail_in_entry(compiler->error, result, entry->origin, entry->text);
-    const struct asb_pattern *pattern = asb_paths_at(*paths, asb_paths_count(*paths) - 1);
-    /* What cannot be resolved cannot be opened by that name either. */
-    if (!compiler->notices || pattern->anchor != ASB_ANCHOR_HOST ||
-        resolve(compiler, pattern->prefix, &place) < 0 || strcmp(place.path, pattern->prefix) == 0)
-        return 0;
-    if (!widens || place.suspect[0] == '\0')
-        result = asb_paths_add_moved(*paths, place.path, compiler->error);
-    else if (asb_list_format(compiler->notices,
-                             "%s:%u: \"%s\" does not follow the link %s, which a run could have "
-                             "made; name the real place instead",
-                             entry->origin.file, entry->origin.line, entry->text,
-                             place.suspect) < 0)
-        result = asb_fail_system(compiler->error, ENOMEM, "cannot keep it");
+    if (result == 0 && compiler->notices &&
+        asb_paths_at(*paths, asb_paths_count(*paths) - 1)->anchor == ASB_ANCHOR_HOST)
+        result = add_twin(compiler, *paths, widens);
     return result < 0 ? asb_fail_in_entry(compiler->error, result, entry->origin, entry->text) : 0;
 }
 

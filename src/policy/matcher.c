@@ -108,35 +108,40 @@ static int add_part(struct asb_matcher *matcher, const char *part, struct asb_er
     return asb_glob_check(part, error);
 }
 
-static int find_prefix(struct asb_matcher *matcher, struct asb_error *error)
+/* `prefix` is zeroed, and has room for the glob and a slash. */
+static void find_prefix(struct asb_matcher *matcher, char *prefix)
 {
-    ASB_AUTO(asb_buffer_release) struct asb_buffer prefix = {0};
-
+    matcher->pattern.prefix = prefix;
     if (matcher->pattern.anchor == ASB_ANCHOR_HOST)
-        asb_buffer_add_byte(&prefix, '/');
-    while (matcher->fixed < matcher->count &&
+        *prefix++ = '/';
+    while (matcher->fixed < matcher->count && !is_deep(matcher, matcher->fixed) &&
            !asb_glob_has_wildcard(matcher->parts[matcher->fixed])) {
         if (matcher->fixed > 0)
-            asb_buffer_add_byte(&prefix, '/');
-        asb_glob_fill(&prefix, matcher->parts[matcher->fixed++], "");
+            *prefix++ = '/';
+        for (const char *at = matcher->parts[matcher->fixed++]; *at; at++) {
+            at += *at == '\\';
+            *prefix++ = *at;
+        }
     }
-    matcher->pattern.prefix = prefix.status < 0 ? NULL : strdup(asb_buffer_text(&prefix));
-    return matcher->pattern.prefix ? 0 : asb_fail_system(error, ENOMEM, "cannot compile it");
 }
 
 /* Splits `glob` into parts, and works out all that follows from them. */
 static int build(struct asb_matcher *matcher, const struct asb_buffer *glob,
                  struct asb_error *error)
 {
+    /* One more than the slashes, a "*" after a final "**", and the NULL. */
+    size_t slots = 3;
     char *rest = NULL;
     int result = 0;
 
-    matcher->storage = strdup(asb_buffer_text(glob));
-    /* Each part but the last takes two bytes, and two more may be added before the NULL. */
-    matcher->parts = calloc(glob->length / 2 + 4, sizeof *matcher->parts);
-    if (glob->status < 0 || !matcher->storage || !matcher->parts)
+    for (size_t i = 0; i < glob->length; i++)
+        slots += glob->data[i] == '/';
+    matcher->parts = calloc(1, slots * sizeof *matcher->parts + 2 * (glob->length + sizeof "/"));
+    if (glob->status < 0 || !matcher->parts)
         return asb_fail_system(error, ENOMEM, "cannot compile it");
-    for (const char *part = strtok_r(matcher->storage, "/", &rest); part && result == 0;
+    char *copy = memcpy(matcher->parts + slots, asb_buffer_text(glob), glob->length);
+
+    for (const char *part = strtok_r(copy, "/", &rest); part && result == 0;
          part = strtok_r(NULL, "/", &rest))
         result = add_part(matcher, part, error);
     if (result == 0 && matcher->count == 0) {
@@ -148,12 +153,15 @@ static int build(struct asb_matcher *matcher, const struct asb_buffer *glob,
     if (result < 0)
         return result;
     matcher->key = choose_key(matcher);
-    return find_prefix(matcher, error);
+    find_prefix(matcher, copy + glob->length + 1);
+    return 0;
 }
 
 /* Habits from shells and other systems that would otherwise match nothing, in silence. */
 static int refuse_habits(const char *body, struct asb_error *error)
 {
+    if (!strpbrk(body, "~${\\"))
+        return 0;
     const char *brace = body + asb_glob_span(body, "{");
 
     if (body[0] == '~' && isalpha((unsigned char)body[1]) && strchr(body, '/'))
@@ -177,6 +185,8 @@ static size_t trimmed_length(const char *body)
 {
     size_t length = 0;
 
+    if (!strchr(body, ' '))
+        return strlen(body);
     for (size_t at = 0; body[at] != '\0'; at += asb_glob_token(body + at))
         if (body[at] != ' ')
             length = at + asb_glob_token(body + at);
@@ -220,7 +230,6 @@ int asb_matcher_move(struct asb_matcher *copy, const struct asb_matcher *origina
     ASB_AUTO(asb_buffer_release) struct asb_buffer glob = {0};
 
     *copy = (struct asb_matcher){original->pattern, .folder_only = original->folder_only};
-    copy->pattern.prefix = NULL;
     asb_glob_escape(&glob, place);
     for (unsigned i = original->fixed; i < original->count; i++)
         asb_buffer_format(&glob, "/%s", original->parts[i]);
@@ -229,9 +238,7 @@ int asb_matcher_move(struct asb_matcher *copy, const struct asb_matcher *origina
 
 void asb_matcher_release(struct asb_matcher *matcher)
 {
-    free((char *)matcher->pattern.prefix);
     free(matcher->parts);
-    free(matcher->storage);
     *matcher = (struct asb_matcher){0};
 }
 

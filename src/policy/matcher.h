@@ -17,14 +17,16 @@ struct asb_signature {
 
 struct asb_matcher {
     struct asb_pattern pattern;
-    /* Globs for one component each, then NULL. A final "**" is stored as "**", "*". */
+    /*
+     * Globs for one component each, then NULL. A final "**" is stored as "**", "*". The same
+     * allocation holds their text, and that of pattern.prefix.
+     */
     const char **parts;
     unsigned count;
     unsigned fixed;   /* how many parts make up pattern.prefix */
     uint64_t deep;    /* which parts are "**" */
     bool folder_only; /* written with a final slash */
     unsigned key;     /* a bit in the signature of every path that it can match */
-    char *storage;
 };
 
 /* Keeps `text` and `origin` by reference. The message of an error does not repeat them. */

@@ -28,7 +28,7 @@ int asb_setting_add(struct asb_setting *setting, const char *text, struct asb_or
     return 0;
 }
 
-void asb_setting_remove(struct asb_setting *setting, size_t index)
+static void remove_entry(struct asb_setting *setting, size_t index)
 {
     free(setting->entries[index].text);
     setting->count--;
@@ -57,23 +57,27 @@ static bool excepts(const struct asb_key *key, const char *text)
 }
 
 /*
- * The last entry that matches decides, so an earlier one with the same pattern can go. It must be
- * the earlier one: were the later dropped, an exception in between would cancel it.
+ * Takes over the entry's text. The last entry that matches decides, so an earlier one with the same
+ * pattern can go. Were the later dropped instead, an exception in between would cancel it.
  */
-static int append(const struct asb_key *key, struct asb_setting *setting, const char *text,
-                  struct asb_origin origin)
+static int append(const struct asb_key *key, struct asb_setting *setting, struct asb_entry *entry)
 {
-    const char *pattern = text + excepts(key, text);
+    const char *pattern = entry->text + excepts(key, entry->text);
 
     for (size_t i = 0; i < setting->count; i++) {
         const char *earlier = setting->entries[i].text;
 
-        if (strcmp(earlier + excepts(key, earlier), pattern) == 0) {
-            asb_setting_remove(setting, i);
+        earlier += excepts(key, earlier);
+        if (earlier[0] == pattern[0] && strcmp(earlier, pattern) == 0) {
+            remove_entry(setting, i);
             break;
         }
     }
-    return asb_setting_add(setting, text, origin);
+    if (asb_array_grow(&setting->entries, setting->count, sizeof *entry) < 0)
+        return -ENOMEM;
+    setting->entries[setting->count++] = *entry;
+    entry->text = NULL;
+    return 0;
 }
 
 /* Whether one of `contents` covers all that is in the folder an exception names, and no more. */
@@ -138,7 +142,7 @@ static int merge_list(const struct asb_key *key, struct asb_setting *merged,
         result = spell_out_exceptions(merged, layer);
     merged->origin = layer->origin;
     for (size_t i = 0; result == 0 && i < layer->count; i++) {
-        result = append(key, merged, layer->entries[i].text, layer->entries[i].origin);
+        result = append(key, merged, &layer->entries[i]);
         if (merged->count > most)
             return asb_fail_at(error, layer->entries[i].origin,
                                "%s has more than %zu entries, with those it inherits; join some",

@@ -29,8 +29,6 @@ struct asb_settings {
 ASB_MUST_CHECK int asb_setting_add(struct asb_setting *setting, const char *text,
                                    struct asb_origin origin);
 
-void asb_setting_remove(struct asb_setting *setting, size_t index);
-
 /* Leaves the key not set. */
 void asb_setting_release(struct asb_setting *setting);
 

@@ -227,7 +227,7 @@ int asb_value_check_entry(const struct asb_key *key, const char *text, struct as
         return asb_fail(error, EINVAL, "it is longer than %d bytes", ASB_ENTRY_LENGTH_MAX);
     if (check_visible(text, error) < 0)
         return -EINVAL;
-    if (asb_text_among(text, curly))
+    if ((unsigned char)text[0] >= 0x80 && asb_text_among(text, curly))
         return asb_fail(error, EINVAL, "it starts with a curly quote; write straight ones");
     if (key->type == ASB_TYPE_VARIABLES)
         return check_variable(text, error);

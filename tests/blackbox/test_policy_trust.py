@@ -159,6 +159,15 @@ def test_an_untrusted_file_extends_nothing_through_a_linked_folder(scene):
     assert SECRET not in message
 
 
+@pytest.mark.parametrize("form", ["{}: 1", "password: *{}", "password: !{}", "mode: {}"])
+def test_an_untrusted_file_gets_no_other_file_quoted(scene, form):
+    scene.put(".env.yaml", form.format(SECRET))
+    scene.put(FILE, "extends: .env.yaml")
+    message = refusal(scene, "show")
+    assert f"{FILE}:1: it extends" in message
+    assert SECRET not in message
+
+
 def test_a_trusted_link_is_followed(scene):
     (scene.workspace / FILE).symlink_to(scene.put(scene.home / "mine.yaml", "mode: audit"))
     trust(scene)
