@@ -62,7 +62,7 @@ static int open_inspector(struct inspector *inspector, const struct asb_argument
     if (result == 0)
         result = asb_policy_context_use_state(loaded, error);
     if (result == 0)
-        result = asb_policy_load(&loaded->request, &loaded->policy, error);
+        result = asb_policy_context_load(loaded, error);
     if (result == 0)
         result = asb_layout_survey(&loaded->place, &loaded->state, loaded->policy,
                                    &inspector->survey, error);
@@ -279,8 +279,6 @@ static int run(const struct asb_arguments *arguments)
     }
     if (open_inspector(&inspector, arguments, &error) < 0)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
-    for (size_t i = 0; i < inspector.loaded.policy->notices.count; i++)
-        asb_cli_say("%s", inspector.loaded.policy->notices.items[i]);
     if (!text)
         return run_batch(&inspector);
 

@@ -23,8 +23,20 @@ int asb_policy_context_open(struct asb_policy_context *context, const char *root
 
 int asb_policy_context_use_state(struct asb_policy_context *context, struct asb_error *error)
 {
-    context->request.state = &context->state;
-    return asb_state_open(&context->state, error);
+    int result = asb_state_open(&context->state, error);
+
+    if (result == 0)
+        context->request.state = &context->state;
+    return result;
+}
+
+int asb_policy_context_load(struct asb_policy_context *context, struct asb_error *error)
+{
+    int result = asb_policy_load(&context->request, &context->policy, error);
+
+    for (size_t i = 0; result == 0 && i < context->policy->notices.count; i++)
+        asb_cli_say("%s", context->policy->notices.items[i]);
+    return result;
 }
 
 void asb_policy_context_release(struct asb_policy_context *context)

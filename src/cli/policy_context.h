@@ -1,4 +1,4 @@
-/* What init and the policy verbs share. */
+/* What the verbs that load a policy, and run nothing, share. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,6 +20,10 @@ ASB_MUST_CHECK int asb_policy_context_open(struct asb_policy_context *context, c
 /* Adds the state folder, which holds the pins, to the request. */
 ASB_MUST_CHECK int asb_policy_context_use_state(struct asb_policy_context *context,
                                                 struct asb_error *error);
+
+/* Loads the policy that the request names, and prints its notices. */
+ASB_MUST_CHECK int asb_policy_context_load(struct asb_policy_context *context,
+                                           struct asb_error *error);
 
 void asb_policy_context_release(struct asb_policy_context *context);
 

@@ -42,12 +42,10 @@ static int run(const struct asb_arguments *arguments)
     context.request.profile = arguments->options[PROFILE];
     context.request.mode = arguments->options[MODE];
     context.request.fail_on = arguments->options[FAIL_ON];
-    int result = asb_policy_load(&context.request, &context.policy, &error);
+    int result = asb_policy_context_load(&context, &error);
     if (result < 0)
         return asb_cli_fail(&error, asb_policy_exit_code(result));
 
-    for (size_t i = 0; i < context.policy->notices.count; i++)
-        asb_cli_say("%s", context.policy->notices.items[i]);
     if (arguments->options[JSON])
         add_json(&text, context.policy);
     else

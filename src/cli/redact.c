@@ -2,9 +2,8 @@
 #include "cli/verbs.h"
 
 #include "base/file.h"
-#include "policy/policy.h"
+#include "cli/policy_context.h"
 #include "scan/environment.h"
-#include "workspace/locate.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -24,38 +23,27 @@ static const struct asb_option options[] = {
     {0},
 };
 
-/* Only the patterns matter here, so it need not be a place where a command may run. */
-static void locate_anywhere(struct asb_place *place)
-{
-    struct asb_error ignored;
-
-    if (asb_workspace_locate(NULL, place, &ignored) == 0)
-        return;
-    if (!getcwd(place->workspace, sizeof place->workspace))
-        memcpy(place->workspace, "/", sizeof "/");
-    if (asb_home_folder(place->home, &ignored) < 0)
-        memcpy(place->home, "/", sizeof "/");
-}
-
 static int make_scrubber(const char *file, struct asb_scrubber **scrubber, struct asb_error *error)
 {
-    ASB_AUTO(asb_policy_free) struct asb_policy *policy = NULL;
-    ASB_AUTO(asb_state_release) struct asb_state state = {.fd = -1};
-    struct asb_place place;
-    struct asb_policy_request request = {
-        .file = file, .workspace = place.workspace, .home = place.home};
+    ASB_AUTO(asb_policy_context_release) struct asb_policy_context context = {0};
+    struct asb_place *place = &context.place;
+    struct asb_error ignored;
 
-    locate_anywhere(&place);
+    /* Only the patterns matter here, so it need not be a place where a command may run. */
+    if (asb_policy_context_open(&context, NULL, file, &ignored) < 0) {
+        if (!getcwd(place->workspace, sizeof place->workspace))
+            memcpy(place->workspace, "/", sizeof "/");
+        if (asb_home_folder(place->home, &ignored) < 0)
+            memcpy(place->home, "/", sizeof "/");
+    }
     /* Without a state folder nothing is pinned, and the notices say what that leaves out. */
-    if (!file && asb_state_open(&state, error) == 0)
-        request.state = &state;
-    int result = asb_policy_load(&request, &policy, error);
+    if (!file && asb_policy_context_use_state(&context, &ignored) < 0)
+        context.request.state = NULL;
+    int result = asb_policy_context_load(&context, error);
 
     if (result < 0)
         return result;
-    for (size_t i = 0; i < policy->notices.count; i++)
-        asb_cli_say("%s", policy->notices.items[i]);
-    return asb_scrubber_for_environment(environ, &policy->redact_patterns, scrubber, error);
+    return asb_scrubber_for_environment(environ, &context.policy->redact_patterns, scrubber, error);
 }
 
 /* Waits for input or a pause, and appends what follows from it. Returns 0 at the end of input. */
@@ -121,7 +109,7 @@ static int run(const struct asb_arguments *arguments)
 
 const struct asb_verb asb_verb_redact = {
     .name = "redact",
-    .summary = "Copy standard input to standard output, with secrets removed",
+    .summary = "copy standard input to standard output, with secrets removed",
     .options = options,
     .run = run,
 };
