@@ -1,6 +1,7 @@
 /*
- * The shell firewall: an early, readable answer about a command that has not run. It does no I/O.
- * It is a guard rail; the kernel is the boundary.
+ * The shell firewall: an early, readable answer about a command that has not run. It opens no
+ * file, and asks whether one exists only to withdraw a refusal. It is a guard rail; the kernel is
+ * the boundary.
  */
 #pragma once
 

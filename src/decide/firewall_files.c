@@ -7,8 +7,10 @@
 #include "decide/verdicts.h"
 #include "policy/glob.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define WILDCARDS "*?["
 
@@ -76,11 +78,14 @@ static bool means_real_home(const struct asb_layout *layout, const char *path, u
 {
     const char *below = asb_path_below(path, layout->home);
 
-    if (is_home_credential(layout, path) || asb_is_credential(path))
+    if ((use & (ASB_USE_READ | ASB_USE_LIST)) &&
+        (is_home_credential(layout, path) || asb_is_credential(path)))
         return true;
-    if (!(use & ASB_USE_WRITE))
+    if (!(use & ASB_USE_WRITE) || (use & ASB_USE_MAKE))
         return false;
-    return is_below_any(below, home_start_up, ASB_COUNT(home_start_up)) ||
+    /* Jobs set up their own ~/.npmrc and known hosts. */
+    return (is_home_credential(layout, path) && strcmp(below, ".ssh/known_hosts") != 0) ||
+           is_below_any(below, home_start_up, ASB_COUNT(home_start_up)) ||
            ((use & ASB_USE_DISPLACE) && below[strspn(below, ".*")] == '\0');
 }
 
@@ -94,6 +99,21 @@ static bool could_reach_workspace(const struct asb_layout *layout,
 
     return path[known] != '\0' && !file->location.climbed &&
            strncmp(path, layout->workspace, known) == 0;
+}
+
+/* In a shared folder such as /tmp, all but the entry that leads to the workspace is the run's. */
+static bool is_temporary(const struct asb_layout *layout, const char *path)
+{
+    for (const char *const *folder = asb_shared_folders(); *folder; folder++) {
+        const char *entry = asb_path_below(path, *folder);
+        const char *taken = asb_path_below(layout->workspace, *folder);
+
+        if (!entry)
+            continue;
+        size_t length = strcspn(entry, "/");
+        return !taken || length != strcspn(taken, "/") || memcmp(entry, taken, length) != 0;
+    }
+    return false;
 }
 
 static unsigned facts_of(const struct asb_layout *layout, const struct asb_shell_file *file)
@@ -110,8 +130,7 @@ static unsigned facts_of(const struct asb_layout *layout, const struct asb_shell
         return facts | ASB_FACT_ESCAPED;
     if (asb_path_below(path, layout->workspace) || asb_path_below(path, layout->home))
         return facts;
-    if (asb_path_below(path, "/tmp") || asb_path_below(path, "/dev/shm") ||
-        asb_path_below(path, "/proc/self"))
+    if (is_temporary(layout, path) || asb_path_below(path, "/proc/self"))
         return facts | ASB_FACT_OWN;
     return facts | (is_private(path) ? ASB_FACT_PRIVATE : 0);
 }
@@ -183,6 +202,28 @@ static bool holds_in_scratch(const struct asb_decision *decision)
            (decision->pattern && decision->pattern[0] == '~');
 }
 
+/*
+ * Whether the run would meet no refusal, since the folder to make is there or the file to read is
+ * not. Asking for a secret, or climbing out for a file, counts whether it is there or not.
+ */
+static bool is_moot(const struct asb_layout *layout, const struct asb_shell_file *file,
+                    const struct asb_decision *decision)
+{
+    const char *path = file->location.path;
+    struct stat status;
+
+    if (file->glob || file->location.floating || strchr(path, ASB_UNKNOWN))
+        return false;
+    if (file->use & ASB_USE_MAKE)
+        return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+
+    bool stray = decision->finding == ASB_FINDING_DENIED_READ &&
+                 strcmp(decision->rule, "allowed_paths_read") == 0 &&
+                 !asb_path_below(path, layout->workspace) && !asb_firewall_is_secret(layout, path);
+    return !(file->use & ASB_USE_WRITE) && (stray || (file->use & ASB_USE_IF_PRESENT)) &&
+           lstat(path, &status) < 0 && errno == ENOENT;
+}
+
 struct asb_decision asb_firewall_file(const struct asb_context *context,
                                       const struct asb_shell_file *file, enum asb_action_kind *kind)
 {
@@ -211,5 +252,7 @@ struct asb_decision asb_firewall_file(const struct asb_context *context,
     /* A pattern for a bare name is no sign that the guessed folder exists. */
     bool idle_guess =
         (file->use & ASB_USE_GUESS) && decision.pattern && !strchr(decision.pattern, '/');
-    return scratch || harmless_list || idle_guess ? asb_allowed(ASB_RULE_SCRATCH) : decision;
+    if (scratch || harmless_list || idle_guess || is_moot(layout, file, &decision))
+        return asb_allowed(ASB_RULE_SCRATCH);
+    return decision;
 }

@@ -31,6 +31,8 @@ enum asb_use {
     ASB_USE_MAYBE_FOLDER = 1 << 4, /* it could be either */
     ASB_USE_DISPLACE = 1 << 5,     /* all that is below it goes, or a link takes its place */
     ASB_USE_GUESS = 1 << 6,        /* it is used only if its parent is a folder */
+    ASB_USE_MAKE = 1 << 7,         /* a folder is made, unless it is there */
+    ASB_USE_IF_PRESENT = 1 << 8,   /* the text has just asked whether it is there */
 };
 
 struct asb_location {

@@ -161,9 +161,11 @@ static void forget_names(struct asb_walk *walk, struct asb_call call)
 
 static void test(struct asb_walk *walk, struct asb_call call)
 {
-    for (size_t i = 2; i < call.count; i++)
+    for (size_t i = 2; i < call.count; i++) {
         if (asb_field_is(&call.fields[i - 1], "-v"))
             asb_check_subscript(walk, &call.fields[i]);
+        asb_note_tested(walk, &call.fields[i - 1], &call.fields[i]);
+    }
 }
 
 static void set(struct asb_walk *walk, struct asb_call call)

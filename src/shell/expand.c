@@ -197,28 +197,43 @@ static void add_parameter(struct asb_walk *walk, struct asb_cells *cells,
         add_element(walk, cells, part, &binding.values, strtoul(index, NULL, 10) - numbered);
 }
 
-static bool prints_folder(struct asb_walk *walk, const struct asb_node *list)
+/* The word's text if it has no quotes or expansions, or else "". */
+static const char *bare_text(struct asb_walk *walk, const struct asb_word *word)
+{
+    const struct asb_part *part = word->parts;
+
+    if (!part || part->next || part->kind != ASB_PART_TEXT || part->quoted)
+        return "";
+    return asb_arena_copy(walk->arena, part->text.bytes, part->text.length);
+}
+
+/* Whether `list` is just the program or builtin `name`, with no words but those among `options`. */
+static bool only_calls(struct asb_walk *walk, const struct asb_node *list, const char *name,
+                       const char *options)
 {
     const struct asb_node *node = list->children;
 
-    if (!node || node->next || node->kind != ASB_NODE_SIMPLE || node->redirects || !node->words ||
-        node->words->next)
+    if (!node || node->next || node->kind != ASB_NODE_SIMPLE || node->redirects ||
+        node->assignments || !node->words || strcmp(bare_text(walk, node->words), name) != 0)
         return false;
-
-    const struct asb_part *part = node->words->parts;
-    return part && !part->next && part->kind == ASB_PART_TEXT && part->text.length == 3 &&
-           memcmp(part->text.bytes, "pwd", 3) == 0 &&
-           !asb_scope_find(walk, ASB_BINDING_FUNCTION, "pwd").function;
+    for (const struct asb_word *word = node->words->next; word; word = word->next)
+        if (!asb_name_among(bare_text(walk, word), options))
+            return false;
+    return !asb_scope_find(walk, ASB_BINDING_FUNCTION, name).function;
 }
 
 static void add_command(struct asb_walk *walk, struct asb_cells *cells, const struct asb_part *part)
 {
     /* ${ command; } runs in the current shell. */
     cells->taint |= (part->braced ? asb_walk_node : asb_walk_subshell)(walk, part->body).taint;
-    if (prints_folder(walk, part->body))
+    if (only_calls(walk, part->body, "pwd", "-L"))
         add_folder(walk, cells, part);
+    else if (only_calls(walk, part->body, "mktemp", "-d -q --directory") && !walk->scope.opaque &&
+             !asb_scope_find(walk, ASB_BINDING_VARIABLE, "TMPDIR").name)
+        add_value(walk, cells, part, &(struct asb_field){{"/tmp/tmp.XXXXXXXXXX"}});
     else
-        add_unknown(walk, cells, part, !part->quoted);
+        add_unknown(walk, cells, part,
+                    !part->quoted && !only_calls(walk, part->body, "nproc", "--all"));
 }
 
 static void add_process(struct asb_walk *walk, struct asb_cells *cells, const struct asb_part *part)

@@ -211,10 +211,14 @@ static struct asb_stream walk_definition(struct asb_walk *walk, const struct asb
 
 static struct asb_stream walk_test(struct asb_walk *walk, const struct asb_node *node)
 {
+    struct asb_field previous = asb_field_text(walk, "", node->span);
+
     for (const struct asb_word *word = node->words; word; word = word->next) {
         struct asb_field operand = asb_expand_whole(walk, word);
 
         asb_check_subscript(walk, &operand);
+        asb_note_tested(walk, &previous, &operand);
+        previous = operand;
     }
     return unknown_output(node, 0);
 }

@@ -79,6 +79,13 @@ struct asb_location asb_locate_folder(struct asb_walk *walk, const struct asb_fi
     return location;
 }
 
+void asb_note_tested(struct asb_walk *walk, const struct asb_field *test,
+                     const struct asb_field *name)
+{
+    if (asb_name_among(test->text.bytes, "-e -f -r -s"))
+        walk->tested = asb_locate(walk, walk->scope.folder, name->text.bytes).path;
+}
+
 unsigned asb_report_file(struct asb_walk *walk, const struct asb_field *name, unsigned use)
 {
     const char *text = name->text.bytes;
@@ -92,6 +99,9 @@ unsigned asb_report_file(struct asb_walk *walk, const struct asb_field *name, un
 
     struct asb_shell_file file = {asb_locate(walk, walk->scope.folder, text), use,
                                   name->traits & ASB_WORD_GLOB, name->span};
+    if (walk->tested && strcmp(walk->tested, file.location.path) == 0)
+        file.use |= ASB_USE_IF_PRESENT;
+
     bool secret = walk->observer->file(walk->observer->context, &file);
     return name->taint | (secret && (use & ASB_USE_READ) ? ASB_TAINT_SECRET : 0);
 }

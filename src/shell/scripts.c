@@ -100,13 +100,27 @@ struct asb_stream asb_script_stream(struct asb_walk *walk, const struct asb_fiel
                                .span = script->span};
 }
 
+/*
+ * Whether the shell runs nothing but the text that it is given. Start-up files are scripts, so a
+ * shell that the text points at some needs an allow entry, as "bash script.sh" does.
+ */
+static bool is_mere_wrapper(struct asb_walk *walk, struct asb_call call)
+{
+    static const char *const pointers[] = {"BASH_ENV", "HOME", "ZDOTDIR"};
+
+    for (size_t i = 0; i < ASB_COUNT(pointers); i++)
+        if (asb_scope_find(walk, ASB_BINDING_VARIABLE, pointers[i]).name)
+            return false;
+    return asb_is_system_program(call);
+}
+
 /* Judges a call that takes its commands from `stream`. Returns true if they are in `code`. */
 static bool open_script(struct asb_walk *walk, struct asb_call call, struct asb_stream stream,
                         struct asb_field *code)
 {
     struct asb_span span = asb_span_join(stream.span, asb_call_span(call));
 
-    asb_report_command(walk, call, stream.kind != ASB_STREAM_FILE && asb_is_system_program(call));
+    asb_report_command(walk, call, stream.kind != ASB_STREAM_FILE && is_mere_wrapper(walk, call));
     if (stream.kind == ASB_STREAM_FILE || asb_check_payload(walk, stream.taint, span))
         return false;
     if (stream.kind == ASB_STREAM_PIPE) {
@@ -157,9 +171,10 @@ struct asb_stream asb_walk_source(struct asb_walk *walk, struct asb_call call)
 
 struct shell_options {
     size_t end;
-    bool command; /* -c */
-    bool input;   /* -s */
-    bool informs; /* --version */
+    bool command;     /* -c */
+    bool input;       /* -s */
+    bool informs;     /* --version */
+    bool interactive; /* -i, with which $ENV or --rcfile is run first */
 };
 
 static struct shell_options read_shell_options(struct asb_walk *walk, struct asb_call call)
@@ -182,6 +197,7 @@ static struct shell_options read_shell_options(struct asb_walk *walk, struct asb
         } else {
             options.command |= strchr(text, 'c') != NULL;
             options.input |= strchr(text, 's') != NULL;
+            options.interactive |= strchr(text, 'i') != NULL;
             for (; *text; text++)
                 values += *text == 'o' || *text == 'O';
         }
@@ -202,8 +218,10 @@ struct asb_stream asb_walk_shell(struct asb_walk *walk, const struct asb_utility
     const struct asb_field *first = operands.fields;
 
     (void)program;
+    if (options.interactive)
+        asb_report_command(walk, call, false);
     if (options.command && first) {
-        asb_report_command(walk, call, asb_is_system_program(call));
+        asb_report_command(walk, call, is_mere_wrapper(walk, call));
         return asb_walk_new_shell(walk, first, asb_call_from(operands, 1), is_bash(call));
     }
     if (options.command || options.informs) {

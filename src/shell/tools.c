@@ -268,6 +268,9 @@ static void use_files(struct tool *tool)
         use_operands(tool, 0, SIZE_MAX, ASB_USE_WRITE | trees);
         break;
     case ASB_OPERANDS_MAKE_FOLDERS:
+        use_operands(tool, 0, SIZE_MAX, ASB_USE_WRITE | ASB_USE_FOLDER | ASB_USE_MAKE);
+        break;
+    case ASB_OPERANDS_REMOVE_FOLDERS:
         use_operands(tool, 0, SIZE_MAX, ASB_USE_WRITE | ASB_USE_FOLDER);
         break;
     case ASB_OPERANDS_PATTERN_READ:

@@ -56,6 +56,7 @@ enum asb_operands {
     ASB_OPERANDS_LIST,
     ASB_OPERANDS_WRITE,
     ASB_OPERANDS_MAKE_FOLDERS,
+    ASB_OPERANDS_REMOVE_FOLDERS,
     ASB_OPERANDS_PATTERN_READ, /* a pattern or a script, then files */
     ASB_OPERANDS_MODE_WRITE,   /* a mode or an owner, then files */
     ASB_OPERANDS_READ_WRITE,   /* an input, then an output */

@@ -97,6 +97,7 @@ struct asb_walk {
     struct asb_scope scope;
     struct asb_stream input;
     struct asb_function *functions; /* every definition met in this shell, newest first */
+    const char *tested; /* the path that "test -f" or the like last asked about, or NULL */
     unsigned depth;
     unsigned repeats; /* how often enclosing loops repeat what is being walked */
     unsigned jumps;   /* how many times return, break and continue were met */
@@ -237,6 +238,10 @@ struct asb_location asb_locate_unknown(struct asb_walk *walk);
 
 /* Where `cd` would lead. */
 struct asb_location asb_locate_folder(struct asb_walk *walk, const struct asb_field *name);
+
+/* Notes the file, if `test` is an operator such as -f that asks whether it is there. */
+void asb_note_tested(struct asb_walk *walk, const struct asb_field *test,
+                     const struct asb_field *name);
 
 /* Reports a use of the file that `name` names in the current folder. Returns its taint. */
 unsigned asb_report_file(struct asb_walk *walk, const struct asb_field *name, unsigned use);

@@ -164,6 +164,60 @@ def test_a_workspace_below_tmp_does_not_count_as_scratch(scene):
     assert [answer["rule"] for answer in answers] == ["AS005", "AS002", None]
 
 
+def test_the_runs_own_files(scene):
+    table = r"""
+        mkdir -p /var/tmp/x && cd /var/tmp/x && touch a.key
+        d=$(mktemp -d); openssl genrsa -out "$d/a.key"; cc -o $d/a a.c; $d/a
+        cd "$(mktemp -d)" && touch .envrc
+        t=$(mktemp); trap "rm -f $t" EXIT
+        xargs -P$(nproc) -n1 gzip < list
+        mkdir -p ~/.ssh ~/.config/gh; ssh-keyscan example.invalid >> ~/.ssh/known_hosts
+        echo a > ~/.npmrc
+        yq eval .tls.key values.yaml
+    """
+    expect(scene, None, table, denied_commands=["curl"])
+    table = r"""
+        touch "$(mktemp -d -p .)/.envrc"
+        TMPDIR=.; touch "$(mktemp -d)/.envrc"
+        touch "$(TMPDIR=. mktemp -d)/.envrc"
+        mktemp() { echo .; }; touch "$(mktemp -d)/.envrc"
+    """
+    expect(scene, "AS003", table)
+    expect(scene, "AS002", f"touch {scene.root}/beside \n touch ~/.ssh/config")
+
+
+def test_what_the_run_would_not_meet_is_no_finding(scene):
+    folders = "mkdir -p /usr/bin .github/workflows/old"
+    stray = f"cat {scene.root}/stray || echo none"
+    guarded = """
+        [ -f .env ] && . ./.env
+        if [[ -r ./.env ]]; then export $(xargs < .env); fi
+    """
+    expect(scene, "AS003", folders)
+    expect(scene, None, f"{stray} {guarded}")
+    expect(scene, "AS005", "test -f other && cat .env \n cat /nonexistent/.netrc")
+    expect(scene, "AS003", "test -f .envrc || touch .envrc")
+    scene.put(".github/workflows/old/ci.yml", "")
+    scene.put(scene.root / "stray", "")
+    scene.put(".env", "")
+    expect(scene, None, folders)
+    expect(scene, "AS005", f"{stray} {guarded}")
+    expect(scene, "AS003", "rmdir .github/workflows/old")
+
+
+def test_start_up_files_need_an_allow_entry_for_the_shell(scene):
+    table = """
+        BASH_ENV=x bash -c make
+        env BASH_ENV=x bash <<< make
+        HOME=. bash -lc make
+        ENV=x sh -ic make
+        bash --rcfile x -i -c make
+    """
+    expect(scene, "AS001", table, allowed_commands=["make"])
+    expect(scene, None, table, allowed_commands=["make", "bash", "sh"])
+    expect(scene, None, "ENV=production bash -lc make", allowed_commands=["make"])
+
+
 def test_a_write_allow_list(scene):
     writable = {"allowed_paths_write": ["src/**", "*.py"]}
     table = """
