@@ -56,6 +56,7 @@ target_sources(core PRIVATE generated/filters.inc)
 add_executable(agent-sandbox ${cli_sources})
 target_link_libraries(agent-sandbox PRIVATE core)
 install(TARGETS agent-sandbox)
+add_subdirectory(fuzz)
 
 if(ASB_TESTS)
     enable_testing()

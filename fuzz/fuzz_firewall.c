@@ -1,8 +1,4 @@
-/*
- * A libFuzzer target for the shell parser and the firewall. It runs none of its input. Build it
- * with clang -fsanitize=fuzzer,address,undefined, together with the sources of src/shell and
- * src/decide.
- */
+/* A libFuzzer target for the shell parser and the firewall. It runs none of its input. */
 #include "decide/firewall.h"
 #include "policy/commands.h"
 
