@@ -94,7 +94,9 @@ static int run_diff(const struct asb_arguments *arguments)
         return asb_cli_fail(&printer.error, ASB_EXIT_USAGE);
     if (run.history.count > 0 && !run.history.finished)
         asb_cli_say("the run %s, so this compares with the files as they are now",
-                    run.record.live ? "is still going" : "was killed");
+                    run.record.live             ? "is still going"
+                    : run.record.run.ended == 0 ? "was killed"
+                                                : "could not record its changes");
     printer.incomplete |= asb_cli_history_overflowed(&run);
     if (json) {
         asb_buffer_add_text(&answer, "{\"run\":");

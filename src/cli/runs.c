@@ -36,7 +36,7 @@ static void add_row(struct asb_buffer *out, const char *id, const struct asb_rec
     }
     asb_review_outcome(&outcome, record);
     asb_buffer_format(out, "%s  %-8s  ", id, asb_buffer_text(&outcome));
-    if (record->run.ended != 0)
+    if (record->run.ended != 0 && !asb_facts_lack_changes(&record->run))
         asb_buffer_format(out, "%7zu  ", count_changes(&record->changes));
     else
         asb_buffer_format(out, "%7s  ", "-");
@@ -99,7 +99,7 @@ static int run(const struct asb_arguments *arguments)
 
 const struct asb_verb asb_verb_runs = {
     .name = "runs",
-    .summary = "List the stored runs, newest first.",
+    .summary = "list the stored runs, newest first",
     .options = options,
     .run = run,
 };

@@ -72,7 +72,7 @@ static int run(const struct asb_arguments *arguments)
 const struct asb_verb asb_verb_show = {
     .name = "show",
     .operands = "RUN",
-    .summary = "Draw a run's processes, changes and refusals, or export it.",
+    .summary = "draw a run's processes, changes and refusals, or export it",
     .options = options,
     .least = 1,
     .most = 1,

@@ -7,6 +7,7 @@
 #include "workspace/snapshot.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,6 +125,8 @@ static const char *why_incomplete(const struct asb_record *record)
 {
     if (record->lost > 0)
         return "the run could not record some events, and was stopped";
+    if (asb_facts_lack_changes(&record->run))
+        return "the workspace could not be read after the run, so its changes are not listed";
     if (record->run.ended != 0)
         return "this is the run's opening receipt; 'agent-sandbox show --format receipt' gives "
                "the sealed one";
@@ -149,8 +152,7 @@ static void describe(const struct inquiry *inquiry, enum status status, struct a
                                                : "intact and complete, but by an unknown signer");
     asb_buffer_add_text(out, "\n  run        ");
     asb_wording_text(out, record->run.id, 100);
-    asb_buffer_add_text(out, "\n  events     ");
-    asb_wording_count(out, record->events, "stands", "stand");
+    asb_buffer_format(out, "\n  events     %" PRIu64, record->events);
     if (record->events > claim->end.count)
         asb_buffer_add_text(out, "; all but the first are chained but not signed");
     asb_buffer_add_text(out, record->torn ? "; a torn last line was left out" : "");
@@ -227,7 +229,7 @@ static int run(const struct asb_arguments *arguments)
 const struct asb_verb asb_verb_verify = {
     .name = "verify",
     .operands = "RECEIPT",
-    .summary = "Check that a receipt, or a stored run, is intact and who signed it.",
+    .summary = "check that a receipt, or a stored run, is intact and who signed it",
     .options = options,
     .least = 1,
     .most = 1,

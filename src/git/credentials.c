@@ -1,21 +1,28 @@
 #include "git/credentials.h"
 
 #include "base/text.h"
+#include "scan/scrub.h"
 
 #include <string.h>
 #include <strings.h>
 
 #define WORD_ENDS " \t\n"
 
+enum {
+    SHORTEST_SHAPE = 16, /* spares most configurations the making of a scrubber */
+};
+
 /* Of sections and of settings. Subsections are names of branches and the like, and do not count. */
 static const char *const secret_names[] = {
     "credential*", "*token*", "*passw*",    "*pass",       "*passphrase*", "*secret*",
-    "*api*key*",   "*oauth*", "*accesskey", "extraheader", "*cookie*",     NULL,
+    "*api*key*",   "*oauth*", "*accesskey", "extraheader", "*cookie*",     "key",
+    "auth",        "pat",     "pwd",        NULL,
 };
 
 /* These give away a secret in an alias, a command or a URL's query. */
 static const char *const secret_phrases[] = {
-    "authorization:", "token=", "token:", "password=", "secret=", "api_key=", "apikey=",
+    "authorization:", "token=",  "token:",  "password=", "secret=",
+    "api_key=",       "apikey=", "bearer ", "sshpass ",
 };
 
 static const char *const signing_names[] = {"gpgsign", "forcesignannotated", NULL};
@@ -26,6 +33,19 @@ static bool has_secret_phrase(const char *text)
         if (strcasestr(text, secret_phrases[i]))
             return true;
     return false;
+}
+
+/* Whatever the setting is called. If that cannot be found out, it may be so. */
+static bool has_secret_shape(struct asb_git_cleaner *cleaner, const struct asb_buffer *text)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer scrubbed = {0};
+    struct asb_error unused;
+
+    if (text->length < SHORTEST_SHAPE)
+        return false;
+    return (!cleaner->scrubber && asb_scrubber_new(NULL, NULL, &cleaner->scrubber, &unused) < 0) ||
+           asb_scrub_text(cleaner->scrubber, text->data, text->length, &scrubbed) > 0 ||
+           scrubbed.status < 0;
 }
 
 /* The length of "user:password@" at the start of a URL's authority, or 0. */
@@ -83,8 +103,8 @@ static void strip_value(struct asb_buffer *out, const struct asb_git_item *item)
 }
 
 /* Fills the buffers with what may be shown, and returns false if nothing may. */
-static bool strip(const struct asb_git_item *item, struct asb_buffer *subsection,
-                  struct asb_buffer *value)
+static bool strip(struct asb_git_cleaner *cleaner, const struct asb_git_item *item,
+                  struct asb_buffer *subsection, struct asb_buffer *value)
 {
     if (asb_text_among(item->section, secret_names) || asb_text_among(item->name, secret_names))
         return false;
@@ -93,15 +113,17 @@ static bool strip(const struct asb_git_item *item, struct asb_buffer *subsection
     if (item->value)
         strip_value(value, item);
     return subsection->status == 0 && value->status == 0 && !has_secret_phrase(subsection->data) &&
-           !has_secret_phrase(value->data);
+           !has_secret_phrase(value->data) && !has_secret_shape(cleaner, subsection) &&
+           !has_secret_shape(cleaner, value);
 }
 
 bool asb_git_has_credentials(const struct asb_git_item *item)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer subsection = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer value = {0};
+    ASB_AUTO(asb_git_cleaner_release) struct asb_git_cleaner cleaner = {0};
 
-    return !strip(item, &subsection, &value) ||
+    return !strip(&cleaner, item, &subsection, &value) ||
            (item->subsection && subsection.length != strlen(item->subsection)) ||
            (item->value && value.length != strlen(item->value));
 }
@@ -117,7 +139,7 @@ void asb_git_clean(struct asb_git_cleaner *cleaner, const struct asb_git_item *i
     }
     /* Git can address no setting that lacks a section. */
     if (!item->section[0] || asb_text_among(item->name, signing_names) ||
-        !strip(item, &subsection, &value))
+        !strip(cleaner, item, &subsection, &value))
         return;
     struct asb_git_item clean = {
         .section = item->section,
@@ -129,4 +151,9 @@ void asb_git_clean(struct asb_git_cleaner *cleaner, const struct asb_git_item *i
     clean.name = item->name;
     clean.value = item->value ? asb_buffer_text(&value) : NULL;
     asb_git_write(cleaner->out, &clean);
+}
+
+void asb_git_cleaner_release(struct asb_git_cleaner *cleaner)
+{
+    asb_scrubber_free(&cleaner->scrubber);
 }

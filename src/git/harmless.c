@@ -20,6 +20,8 @@ typedef const char *value_check(const struct asb_git_document *real,
 enum {
     SUBSECTION = 1 << 0,
     ONCE = 1 << 1, /* it may be set where it is absent, but not changed or removed */
+    /* Git takes the name of a remote with no address for one, and may pass it on as an option. */
+    ADDRESSED = 1 << 2,
 };
 
 struct rule {
@@ -150,6 +152,18 @@ static const char *check_mirror(const struct asb_git_document *real,
     return is_bare(real) ? NULL : UNKNOWN_KEY;
 }
 
+/* Any later git command that misses an object fetches from such a remote, unasked. */
+static const char *check_promisor(const struct asb_git_document *real,
+                                  const struct asb_git_item *item)
+{
+    struct asb_git_values urls = asb_git_document_find(real, "remote", item->subsection, "url");
+    const char *url = urls.count > 0 ? urls.items[0]->value : NULL;
+
+    if (url && asb_text_starts(url, "https://") && is_users_remote(real, item->subsection))
+        return NULL;
+    return "git would later fetch from that remote unasked";
+}
+
 static const struct rule rules[] = {
     {"core", "repositoryformatversion", "0|1"},
     {"core", "bare", BOOLEAN, ONCE},
@@ -181,11 +195,12 @@ static const struct rule rules[] = {
     {"branch", "rebase", REBASE, SUBSECTION},
     {"branch", "description|vscode-merge-base|gh-merge-base", NULL, SUBSECTION},
     {"remote", "url", NULL, SUBSECTION | ONCE, check_new_remote},
-    {"remote", "fetch", NULL, SUBSECTION, check_refspec},
-    {"remote", "mirror", BOOLEAN, SUBSECTION | ONCE, check_mirror},
-    {"remote", "tagopt", "--tags|--no-tags", SUBSECTION},
-    {"remote", "prune|promisor", BOOLEAN, SUBSECTION},
-    {"remote", "partialclonefilter", "blob:*|tree:*", SUBSECTION},
+    {"remote", "fetch", NULL, SUBSECTION | ADDRESSED, check_refspec},
+    {"remote", "mirror", BOOLEAN, SUBSECTION | ADDRESSED | ONCE, check_mirror},
+    {"remote", "tagopt", "--tags|--no-tags", SUBSECTION | ADDRESSED},
+    {"remote", "prune", BOOLEAN, SUBSECTION | ADDRESSED},
+    {"remote", "promisor", BOOLEAN, SUBSECTION | ADDRESSED, check_promisor},
+    {"remote", "partialclonefilter", "blob:*|tree:*", SUBSECTION | ADDRESSED, check_promisor},
     {"submodule", "url", NULL, SUBSECTION | ONCE, check_url},
     {"submodule", "active", BOOLEAN, SUBSECTION},
 };
@@ -247,6 +262,11 @@ const char *asb_git_objection(const struct asb_git_document *real,
 
     if (key->subsection && has_control(key->subsection, ""))
         return "its name holds a control character";
+    if (key->subsection && key->subsection[0] == '-')
+        return "its name looks like an option";
+    if (rule && (rule->flags & ADDRESSED) && new.count > 0 && !is_remote(real, key->subsection) &&
+        !is_remote(written, key->subsection))
+        return "that remote has no address";
     for (size_t i = 0; i < old.count; i++)
         if (asb_git_has_credentials(old.items[i]))
             return "it holds a credential";

@@ -58,7 +58,7 @@ static int point_at_copy(struct installer *installer, struct asb_git_item settin
     snprintf(name, sizeof name, ".gitconfig-%u", ++installer->copies);
     if (asb_path_join(path, installer->path, name) < 0)
         return asb_fail_system(installer->error, ENAMETOOLONG, "cannot use %s", installer->path);
-    struct asb_git_cleaner cleaner = {.out = out};
+    ASB_AUTO(asb_git_cleaner_release) struct asb_git_cleaner cleaner = {.out = out};
     setting.value = text->length > 0 ? path : "/dev/null";
     asb_git_clean(&cleaner, &setting);
     return text->length > 0 ? create(installer, name, text) : 0;
@@ -130,6 +130,7 @@ static int add_file(struct installer *installer, const char *path, unsigned dept
                         "%s: git's includes are limited to %d files, nested %d deep", path,
                         ASB_GIT_FILE_LIMIT, ASB_GIT_INCLUDE_DEPTH);
     result = asb_git_parse(&text, add_item, &source, installer->error);
+    asb_git_cleaner_release(&source.cleaner);
     return result < 0 ? asb_fail_within(installer->error, result, "%s", path) : -result;
 }
 

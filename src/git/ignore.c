@@ -1,5 +1,6 @@
 #include "git/ignore.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
 
@@ -8,11 +9,14 @@
 #include <string.h>
 
 enum {
-    PART_LIMIT = 1024 /* of one component of a glob */
+    PART_LIMIT = 1024, /* of one component of a glob */
+    /* For one path. A run may leave rules behind that would take hours to match. */
+    STEP_LIMIT = 1 << 20,
 };
 
 struct pattern {
     const char *glob;
+    unsigned short length;
     /* What a path must start and end with, or NUL. Most patterns fail on these alone. */
     char first;
     char last;
@@ -113,6 +117,7 @@ static bool parse_line(char *line, struct pattern *pattern)
     pattern->glob = line + (line[0] == '/');
     if (pattern->glob[0] == '\0' || length >= PATH_MAX || asb_glob_check(line, &unused) < 0)
         return false;
+    pattern->length = (unsigned short)length;
     pattern->first = strchr("*?[\\", pattern->glob[0]) ? '\0' : pattern->glob[0];
     pattern->last = strchr("*?]", line[length - 1]) ? '\0' : line[length - 1];
     return true;
@@ -148,44 +153,47 @@ struct asb_ignore *asb_ignore_parse(const struct asb_buffer *text, size_t base, 
     return rules;
 }
 
+/* Takes the most that each try may cost out of *steps, and gives up once that is negative. */
 static const struct pattern *find_exact(const struct asb_ignore *rules, const char *path,
-                                        bool folder)
+                                        bool folder, long *steps)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *name = asb_path_name(path);
     size_t length = strlen(name);
+    size_t path_length = (size_t)(name - path) + length;
 
-    for (size_t i = length > 0 ? rules->count : 0; i-- > 0;) {
+    for (size_t i = length > 0 ? rules->count : 0; i-- > 0 && --*steps >= 0;) {
         const struct pattern *pattern = &rules->patterns[i];
 
         if ((pattern->last && pattern->last != name[length - 1]) ||
             (pattern->first && pattern->first != (pattern->anchored ? path : name)[0]) ||
             (pattern->folder_only && !folder))
             continue;
-        if (pattern->anchored ? asb_git_path_match(pattern->glob, path)
-                              : asb_glob_match(pattern->glob, name, length))
+        *steps -= (long)(pattern->length * (pattern->anchored ? path_length : length));
+        if (*steps >= 0 && (pattern->anchored ? asb_git_path_match(pattern->glob, path)
+                                              : asb_glob_match(pattern->glob, name, length)))
             return pattern;
     }
     return NULL;
 }
 
 static const struct pattern *find_folded(const struct asb_ignore *rules, const char *path,
-                                         bool folder)
+                                         bool folder, long *steps)
 {
     char folded[PATH_MAX];
 
     if (!memccpy(folded, path, '\0', sizeof folded))
         return NULL;
     asb_git_fold_case(folded);
-    return find_exact(rules, folded, folder);
+    return find_exact(rules, folded, folder, steps);
 }
 
 bool asb_ignore_covers(const struct asb_ignore *rules, const char *path, bool folder)
 {
-    for (; rules; rules = rules->outer) {
+    for (long steps = STEP_LIMIT; rules && steps >= 0; rules = rules->outer) {
+        const char *below = path + rules->base;
         const struct pattern *pattern = rules->ignore_case
-                                            ? find_folded(rules, path + rules->base, folder)
-                                            : find_exact(rules, path + rules->base, folder);
+                                            ? find_folded(rules, below, folder, &steps)
+                                            : find_exact(rules, below, folder, &steps);
         if (pattern)
             return !pattern->negated;
     }

@@ -16,7 +16,9 @@ ASB_MUST_CHECK struct asb_ignore *asb_ignore_parse(const struct asb_buffer *text
                                                    bool ignore_case,
                                                    const struct asb_ignore *outer);
 
-/* Whether the rules name `path` itself. That a folder above it is ignored is the caller's to know.
+/*
+ * Whether the rules name `path` itself. That a folder above it is ignored is the caller's to know.
+ * If finding out would take long, they do not.
  */
 bool asb_ignore_covers(const struct asb_ignore *rules, const char *path, bool folder);
 

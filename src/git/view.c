@@ -30,7 +30,7 @@ static int add_to_stand_in(void *cleaner, const struct asb_git_item *item)
 static int filter(const struct asb_buffer *real, asb_git_visitor *add, struct asb_buffer *out,
                   struct asb_error *error)
 {
-    struct asb_git_cleaner cleaner = {.out = out};
+    ASB_AUTO(asb_git_cleaner_release) struct asb_git_cleaner cleaner = {.out = out};
     int result = asb_git_parse(real, add, &cleaner, error);
 
     if (result == 0 && asb_buffer_status(out) < 0)

@@ -161,6 +161,19 @@ static bool text_at(int fd, uint64_t offset, const char *text)
            memcmp(found, text, length) == 0;
 }
 
+/* A checkpoint fills its line. */
+static int take_checkpoint(struct asb_cursor *cursor, json_t **checkpoint, struct asb_error *error)
+{
+    struct asb_piece rest = {0};
+    int result = take_object(cursor, NULL, checkpoint, error);
+
+    if (result == 0)
+        result = asb_cursor_line(cursor, EVENT_LIMIT, &rest, error);
+    if (result >= 0 && rest.length > 0)
+        return asb_fail(error, EBADMSG, "text was added after a signed line");
+    return result < 0 ? result : 0;
+}
+
 int asb_event_file_opening(const struct asb_event_file *journal, json_t **checkpoint,
                            struct asb_error *error)
 {
@@ -172,7 +185,7 @@ int asb_event_file_opening(const struct asb_event_file *journal, json_t **checkp
         return result;
     if (asb_cursor_peek(&cursor) < 0)
         return asb_fail(error, ENODATA, "the run was stopped before it began, and signed nothing");
-    return take_object(&cursor, NULL, checkpoint, error);
+    return take_checkpoint(&cursor, checkpoint, error);
 }
 
 static int survey_journal(struct asb_event_file *file, uint64_t size, json_t **checkpoint,
@@ -191,11 +204,12 @@ static int survey_journal(struct asb_event_file *file, uint64_t size, json_t **c
         return asb_event_file_opening(file, checkpoint, error);
 
     ASB_AUTO(asb_cursor_release) struct asb_cursor cursor = {file->fd, last, file->end};
-    result = take_object(&cursor, NULL, checkpoint, error);
+    result = take_checkpoint(&cursor, checkpoint, error);
     /* The opening checkpoint stays within the bounds even if it is the last line. */
-    if (result == 0 && json_object_get(json_object_get(*checkpoint, "run"), "ended"))
-        file->end = last;
-    return result;
+    if (result < 0 || !json_object_get(json_object_get(*checkpoint, "run"), "ended"))
+        return result;
+    file->end = last;
+    return file->torn ? asb_fail(error, EBADMSG, "text was added after the seal") : 0;
 }
 
 int asb_event_file_survey(struct asb_event_file *file, json_t **checkpoint, struct asb_error *error)
@@ -290,7 +304,7 @@ static int take_event(struct pass *pass, const struct asb_piece *piece, struct a
                : 0;
 }
 
-/* Returns 1 and a journal's next event, or 0 after its last. */
+/* Returns 1 and a journal's next event, or 0 after its last. The opening checkpoint is none. */
 static int next_line(struct asb_cursor *cursor, uint64_t events_read, struct asb_piece *line,
                      struct asb_error *error)
 {

@@ -56,6 +56,11 @@ void asb_words_encode(struct asb_buffer *out, const char *const *words)
     asb_buffer_add_byte(out, ']');
 }
 
+bool asb_facts_lack_changes(const struct asb_run_facts *facts)
+{
+    return facts->ended != 0 && facts->workspace_before && !facts->workspace_after;
+}
+
 /* The control whose name comes next after that of `last`, or first if that is NULL. */
 static const struct asb_control *next_control(const struct asb_control *controls,
                                               const struct asb_control *last)

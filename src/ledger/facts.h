@@ -38,6 +38,9 @@ struct asb_run_facts {
     const char *const *run_later;
 };
 
+/* Whether the run was sealed without its changes, since the workspace could not be read again. */
+bool asb_facts_lack_changes(const struct asb_run_facts *facts);
+
 /* Workspace-relative paths. */
 struct asb_changes {
     struct asb_list added;

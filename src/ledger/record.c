@@ -102,15 +102,31 @@ static bool same_envelope(const struct asb_checkpoint *one, const struct asb_che
     return strcmp(asb_buffer_text(&one->envelope), asb_buffer_text(&other->envelope)) == 0;
 }
 
-static bool opened_with(const struct asb_record *stored, const struct asb_checkpoint *opening)
+/* Fills `opening` from a journal's second line, which the same key must have signed for this run.
+ */
+static int check_opening(const struct asb_record *journal, struct asb_checkpoint *opening,
+                         struct asb_error *error)
 {
-    ASB_AUTO(asb_checkpoint_release) struct asb_checkpoint first = {0};
     json_auto_t *object = NULL;
     struct asb_error ignored;
 
-    return asb_event_file_opening(&stored->file, &object, &ignored) == 0 &&
-           asb_checkpoint_check(&first, object, &ignored) == 0 && same_envelope(&first, opening) &&
-           asb_public_key_equal(&stored->checkpoint.claim.signer, &opening->claim.signer);
+    if (asb_event_file_opening(&journal->file, &object, &ignored) == 0 &&
+        asb_checkpoint_check(opening, object, &ignored) == 0 &&
+        asb_public_key_equal(&journal->checkpoint.claim.signer, &opening->claim.signer)) {
+        const char *id = json_string_value(json_object_get(json_object_get(object, "run"), "id"));
+
+        if (opening->claim.end.count == 1 && id && strcmp(id, journal->run.id) == 0)
+            return 0;
+    }
+    return asb_fail(error, EBADMSG, "the journal's opening receipt was changed");
+}
+
+static bool opened_with(const struct asb_record *stored, const struct asb_checkpoint *opening)
+{
+    ASB_AUTO(asb_checkpoint_release) struct asb_checkpoint first = {0};
+    struct asb_error ignored;
+
+    return check_opening(stored, &first, &ignored) == 0 && same_envelope(&first, opening);
 }
 
 /* Anyone can sign a receipt that names one of our runs, so the id alone links nothing. */
@@ -171,6 +187,8 @@ int asb_record_open(const struct asb_state *state, const char *name, struct asb_
 static int read_events(struct asb_record *record, struct asb_reading *reading,
                        struct asb_error *error)
 {
+    ASB_AUTO(asb_checkpoint_release) struct asb_checkpoint opening = {0};
+
     reading->claim = &record->checkpoint.claim;
     reading->open_ended = record->file.is_journal && record->run.ended == 0;
     int result = asb_event_file_read(&record->file, reading, error);
@@ -180,6 +198,8 @@ static int read_events(struct asb_record *record, struct asb_reading *reading,
     record->lost = reading->lost;
     if (result == 0 && record->run.ended != 0 && reading->last_type != ASB_EVENT_RUN_END)
         return asb_fail(error, EBADMSG, "the last event does not close the run");
+    if (result == 0 && record->run.ended != 0 && record->file.is_journal)
+        return check_opening(record, &opening, error);
     return result;
 }
 
@@ -191,7 +211,7 @@ int asb_record_read(struct asb_record *record, asb_event_visitor *visit, void *c
 
 bool asb_record_is_complete(const struct asb_record *record)
 {
-    return record->run.ended != 0 && record->lost == 0;
+    return record->run.ended != 0 && record->lost == 0 && !asb_facts_lack_changes(&record->run);
 }
 
 int asb_record_export(struct asb_record *record, int fd, struct asb_error *error)

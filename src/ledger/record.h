@@ -51,7 +51,7 @@ ASB_MUST_CHECK int asb_record_open_stored(const struct asb_state *state, const c
 ASB_MUST_CHECK int asb_record_read(struct asb_record *record, asb_event_visitor *visit,
                                    void *context, struct asb_error *error);
 
-/* Whether the run was sealed with no event lost. Call asb_record_read() first. */
+/* Whether the run was sealed with its changes and every event. Call asb_record_read() first. */
 bool asb_record_is_complete(const struct asb_record *record);
 
 /* Writes the run's receipt: the opening one, if it was never sealed. */

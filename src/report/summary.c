@@ -143,6 +143,8 @@ void asb_summary_render(const struct asb_summary *summary, struct asb_buffer *ou
         asb_wording_count(out, summary->digest->lost, "event", "events");
         asb_buffer_add_text(out, " could not be written\n");
     }
+    if (asb_facts_lack_changes(summary->run))
+        start_line(summary, out, "the record is incomplete: it does not list the changes\n");
     if (summary->receipt) {
         start_line(summary, out, "receipt: ");
         asb_wording_text(out, summary->receipt, PATH_MAX);

@@ -39,6 +39,25 @@ static bool is_listed(const struct asb_list *list, const char *path)
            bsearch(path, list->items, list->count, sizeof *list->items, compare_with_item);
 }
 
+static bool is_among(const struct asb_changes *changes, const char *path)
+{
+    return is_listed(&changes->added, path) || is_listed(&changes->modified, path) ||
+           is_listed(&changes->deleted, path);
+}
+
+/* A folder that the snapshot could not enter is listed, with its slash, for all that it holds. */
+static bool is_shown(const struct asb_changes *changes, const char *path)
+{
+    char folder[PATH_MAX];
+
+    for (const char *slash = path; (slash = strchr(slash, '/'));) {
+        *(char *)mempcpy(folder, path, (size_t)(++slash - path)) = '\0';
+        if (is_among(changes, folder))
+            return asb_saved_repository(path) == 0;
+    }
+    return is_among(changes, path);
+}
+
 static int store_index_digest(const struct finisher *finisher, const char *path,
                               struct asb_saved *state)
 {
@@ -56,15 +75,13 @@ static int store_index_digest(const struct finisher *finisher, const char *path,
 
 static int record_final(struct finisher *finisher, const char *path)
 {
-    const struct asb_changes *changes = finisher->changes;
     const char *name = asb_parent_enter(&finisher->parent, path);
     struct asb_saved state;
     int result;
 
     if (asb_saved_look(finisher->parent.fd, name, &state) < 0)
         state.flags |= ASB_SAVED_UNKNOWN;
-    if (is_listed(&changes->added, path) || is_listed(&changes->modified, path) ||
-        is_listed(&changes->deleted, path)) {
+    if (is_shown(finisher->changes, path)) {
         state.flags |= ASB_SAVED_SHOWN;
         result = asb_saved_store(finisher->parent.fd, name, finisher->contents,
                                  2 * ASB_SAVED_TOTAL_LIMIT, &state);

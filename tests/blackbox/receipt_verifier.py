@@ -124,4 +124,5 @@ def verify(text):
 
     sealed = "ended" in receipt["run"]
     require(not sealed or events[-1]["type"] == "run.end", "last event")
-    return public_key, sealed and not any("lost" in event for event in events)
+    listed = "workspace_before" not in receipt["run"] or "workspace_after" in receipt["run"]
+    return public_key, sealed and listed and not any("lost" in event for event in events)

@@ -154,6 +154,7 @@ def test_the_stand_in_holds_only_the_essentials(scene):
     [
         "git config user.name 'A \"B\" #C'; git config user.email a@b; git config pull.rebase true",
         "git config core.filemode false",
+        "git config remote.origin.promisor true",
         "git branch -m main trunk",
         "git branch -m fix-token other",
         "git branch -qD fix-token",
@@ -228,6 +229,12 @@ def test_new_repositories_can_be_configured_a_key_at_a_time(scene, script):
         ('[remote "x"]url=ssh://-oProxyCommand=x/y', "remote.x.url"),
         ('[remote "x"]url=helper://x', "remote.x.url"),
         ('[remote "https://example.com/a"]url=https://evil', "remote.https://example.com/a.url"),
+        ('[remote "--upload-pack=x"]promisor=true', "remote.--upload-pack=x.promisor"),
+        ('[remote "helper::x"]prune=true', "remote.helper::x.prune"),
+        ('[remote "./x"]fetch=a:refs/remotes/a', "remote../x.fetch"),
+        ('[remote "x"]url=https://evil\npromisor=true', "remote.x.promisor"),
+        ('[remote "fork"]partialCloneFilter=blob:none', "remote.fork.partialclonefilter"),
+        ('[branch "-x"]rebase=true', "branch.-x.rebase"),
         ('[branch "main"]remote=fork', "branch.main.remote"),
         ('[branch "main"]pushRemote=origin', "branch.main.pushremote"),
         ('[branch "new"]remote=https://evil', "branch.new.remote"),
@@ -334,3 +341,17 @@ def test_no_configuration_makes_no_file(scene):
 def test_a_faulty_global_configuration_is_explained(scene, text, cause):
     scene.put(scene.home / ".gitconfig", text)
     assert cause in drive(scene, "install", scene.workspace).stderr
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "[github]\nlogin = ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hI6",
+        "[openai]\nkey = walnut",
+        "[core]\nsshCommand = sshpass -p walnut ssh",
+        "[alias]\nme = !http example.com -A bearer -a walnut",
+    ],
+    ids=range(4),
+)
+def test_a_secret_under_a_plain_name_is_not_served(scene, setting):
+    assert through(scene, "view", f"{setting}\n[user]\nname = x\n") == "[user]\n\tname = x\n"

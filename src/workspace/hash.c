@@ -7,6 +7,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,8 @@ struct job {
     atomic_size_t next;
     atomic_int failure;
     size_t culprit;
+    pthread_mutex_t mutex;
+    struct asb_map linked; /* from the identity of a file with several names to its digest */
 };
 
 /*
@@ -109,6 +112,30 @@ static int hash_file(int fd, off_t size, char block[BLOCK_SIZE], uint8_t digest[
     return 0;
 }
 
+/* Names cost a run nothing, so a large file is not read again for each. */
+static int hash_linked_file(struct job *job, int fd, const struct stat *status,
+                            char block[BLOCK_SIZE], uint8_t digest[ASB_SHA256_SIZE])
+{
+    const uint64_t identity[] = {status->st_dev, status->st_ino, (uint64_t)status->st_ctim.tv_sec,
+                                 (uint64_t)status->st_ctim.tv_nsec};
+
+    pthread_mutex_lock(&job->mutex);
+    uint8_t *known = asb_map_find(&job->linked, identity, sizeof identity);
+    if (known)
+        memcpy(digest, known, ASB_SHA256_SIZE);
+    pthread_mutex_unlock(&job->mutex);
+    int result = known ? 0 : hash_file(fd, status->st_size, block, digest);
+    if (known || result < 0)
+        return result;
+
+    pthread_mutex_lock(&job->mutex);
+    known = asb_map_insert(&job->linked, identity, sizeof identity);
+    if (known)
+        memcpy(known, digest, ASB_SHA256_SIZE);
+    pthread_mutex_unlock(&job->mutex);
+    return known ? 0 : -ENOMEM;
+}
+
 static uint8_t kind_of_file(const struct stat *status)
 {
     if (status->st_size > LARGE_SIZE)
@@ -138,7 +165,7 @@ static int read_unopened(int top, const char *path, struct asb_item *item, struc
     return 0;
 }
 
-static int read_item(const struct job *job, size_t index, char block[BLOCK_SIZE])
+static int read_item(struct job *job, size_t index, char block[BLOCK_SIZE])
 {
     const struct asb_inventory *inventory = &job->snapshot->inventory;
     const char *path = asb_inventory_path(inventory, index);
@@ -154,7 +181,9 @@ static int read_item(const struct job *job, size_t index, char block[BLOCK_SIZE]
         result = -errno;
     } else if (fd >= 0 && S_ISREG(status.st_mode)) {
         item->kind = kind_of_file(&status);
-        result = hash_file(fd, status.st_size, block, item->digest);
+        result = status.st_nlink > 1 && status.st_size > BLOCK_SIZE
+                     ? hash_linked_file(job, fd, &status, block, item->digest)
+                     : hash_file(fd, status.st_size, block, item->digest);
     }
     if (result == 0 && item->kind != ASB_KIND_OPAQUE &&
         is_settled(&status, &job->snapshot->started))
@@ -184,10 +213,16 @@ int asb_inventory_read(struct asb_snapshot *snapshot, int top, int64_t bytes,
                        struct asb_error *error)
 {
     struct asb_inventory *inventory = &snapshot->inventory;
-    struct job job = {.snapshot = snapshot, .top = top};
+    struct job job = {
+        .snapshot = snapshot,
+        .top = top,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .linked.value_size = ASB_SHA256_SIZE,
+    };
     size_t kept = 0;
 
     asb_parallel(work, &job, (size_t)bytes / BYTES_PER_THREAD);
+    asb_map_release(&job.linked);
     if (job.failure < 0)
         return asb_fail_system(error, job.failure, "cannot read %s/%s", snapshot->workspace,
                                asb_inventory_path(inventory, job.culprit));
