@@ -1,11 +1,10 @@
 #include "cli/verbs.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "cli/history.h"
 #include "workspace/diff.h"
 
-#include <string.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -20,20 +19,15 @@ static const struct asb_option options[] = {
 
 struct printer {
     struct asb_patch patch;
-    struct asb_buffer files; /* for --json */
+    struct asb_buffer answer; /* for --json */
     bool incomplete;
     struct asb_error error;
 };
 
 static void release_printer(struct printer *printer)
 {
-    asb_buffer_release(&printer->files);
-}
-
-static int emit(void *context, const struct asb_buffer *text)
-{
-    (void)context;
-    return asb_write_all(STDOUT_FILENO, text->data, text->length);
+    asb_output_release(&printer->patch.output);
+    asb_buffer_release(&printer->answer);
 }
 
 static int print_difference(void *context, const struct asb_difference *difference)
@@ -54,40 +48,43 @@ static int print_difference(void *context, const struct asb_difference *differen
 static void add_side(struct asb_buffer *out, const char *name, const struct asb_patch_side *side,
                      bool complete)
 {
+    char mode[16];
+
+    asb_json_raw(out, name, side->mode ? "{" : "null");
     if (!side->mode)
-        asb_buffer_format(out, ",\"%s\":null", name);
-    else if (complete)
-        asb_buffer_format(out, ",\"%s\":{\"mode\":\"%o\",\"bytes\":%zu}", name, side->mode,
-                          side->size);
-    else
-        asb_buffer_format(out, ",\"%s\":{\"mode\":\"%o\"}", name, side->mode);
+        return;
+    snprintf(mode, sizeof mode, "%o", side->mode);
+    asb_json_text(out, "mode", mode);
+    if (complete)
+        asb_json_integer(out, "bytes", (int64_t)side->size);
+    asb_buffer_add_byte(out, '}');
 }
 
 static int list_difference(void *context, const struct asb_difference *difference)
 {
     struct printer *printer = context;
-    struct asb_buffer *out = &printer->files;
+    struct asb_buffer *out = &printer->answer;
 
-    asb_buffer_format(out, "%s{\"path\":", out->length > 0 ? "," : "");
-    asb_text_json(out, difference->path, strlen(difference->path));
+    asb_json_raw(out, NULL, "{");
+    asb_json_text(out, "path", difference->path);
     add_side(out, "old", &difference->old, difference->complete);
     add_side(out, "new", &difference->new, difference->complete);
-    asb_buffer_format(out, ",\"complete\":%s}", difference->complete ? "true" : "false");
+    asb_json_flag(out, "complete", difference->complete);
+    asb_buffer_add_byte(out, '}');
     printer->incomplete |= !difference->complete;
-    return out->status < 0 ? asb_fail_system(&printer->error, out->status, "cannot list the files")
-                           : 0;
+    return 0;
 }
 
 static int run_diff(const struct asb_arguments *arguments)
 {
     ASB_AUTO(asb_cli_history_release) struct asb_cli_history run;
-    ASB_AUTO(asb_buffer_release) struct asb_buffer answer = {0};
     ASB_AUTO(release_printer)
     struct printer printer = {
-        .patch = {.emit = emit, .for_terminal = isatty(STDOUT_FILENO)},
+        .patch = {.output.fd = STDOUT_FILENO, .for_terminal = isatty(STDOUT_FILENO)},
     };
     bool json = arguments->options[OPTION_JSON] != NULL;
 
+    asb_buffer_add_text(&printer.answer, json ? "{\"files\":[" : "");
     if (asb_cli_history_open(&run, arguments->operands[0], &printer.error) < 0 ||
         asb_history_diff(&run.history, &run.state, json ? list_difference : print_difference,
                          &printer, &printer.error) < 0)
@@ -99,12 +96,12 @@ static int run_diff(const struct asb_arguments *arguments)
                                                 : "could not record its changes");
     printer.incomplete |= asb_cli_history_overflowed(&run);
     if (json) {
-        asb_buffer_add_text(&answer, "{\"run\":");
-        asb_text_json(&answer, run.record.run.id, strlen(run.record.run.id));
-        asb_buffer_format(&answer, ",\"complete\":%s,\"files\":[%s]}\n",
-                          printer.incomplete ? "false" : "true", asb_buffer_text(&printer.files));
+        asb_buffer_add_byte(&printer.answer, ']');
+        asb_json_text(&printer.answer, "run", run.record.run.id);
+        asb_json_flag(&printer.answer, "complete", !printer.incomplete);
+        asb_buffer_add_text(&printer.answer, "}\n");
     }
-    return asb_cli_print(&answer, printer.incomplete ? ASB_EXIT_UNSURE : ASB_EXIT_OK);
+    return asb_cli_print(&printer.answer, printer.incomplete ? ASB_EXIT_UNSURE : ASB_EXIT_OK);
 }
 
 const struct asb_verb asb_verb_diff = {

@@ -1,5 +1,6 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "base/state.h"
 #include "base/text.h"
 #include "jail/host.h"
@@ -102,7 +103,7 @@ static void add_verdict(struct asb_buffer *out, bool json, bool usable, bool nam
     asb_controls_describe(&controls, NULL, 0, namespaces);
     if (json) {
         asb_buffer_format(out, "},\"usable\":%s,\"differences\":", usable ? "true" : "false");
-        asb_words_encode(out, controls.differences);
+        asb_json_words(out, NULL, controls.differences);
         asb_buffer_add_text(out, "}\n");
     } else if (!usable) {
         asb_buffer_add_text(out, "\nThis host cannot run a sandbox.\n");

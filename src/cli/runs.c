@@ -1,7 +1,7 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "ledger/store.h"
-#include "report/json.h"
 #include "report/review.h"
 #include "report/wording.h"
 
@@ -57,8 +57,7 @@ static void add_object(struct asb_buffer *out, const char *id, const struct asb_
         asb_json_text(out, "reason", fault);
     } else {
         asb_json_text(out, "state", asb_review_state(record));
-        asb_json_raw(out, "command", "");
-        asb_words_encode(out, record->run.command);
+        asb_json_words(out, "command", record->run.command);
         asb_json_text(out, "workspace", record->run.workspace);
         asb_json_text(out, "policy_name", record->run.policy_name);
         asb_json_integer(out, "started", record->run.started);

@@ -1,5 +1,6 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/history.h"
 #include "workspace/undo.h"
@@ -54,14 +55,14 @@ static const struct {
 
 struct tally {
     bool json;
-    struct asb_buffer paths;
+    struct asb_buffer answer;
     size_t counts[ASB_COUNT(outcomes)];
     bool falls_short;
 };
 
 static void release_tally(struct tally *tally)
 {
-    asb_buffer_release(&tally->paths);
+    asb_buffer_release(&tally->answer);
 }
 
 static void note_path(void *context, const char *path, enum asb_undo_outcome outcome, int failure)
@@ -72,12 +73,11 @@ static void note_path(void *context, const char *path, enum asb_undo_outcome out
     tally->counts[outcome]++;
     tally->falls_short |= outcomes[outcome].falls_short;
     if (tally->json) {
-        asb_buffer_format(&tally->paths, "%s{\"path\":", tally->paths.length > 0 ? "," : "");
-        asb_text_json(&tally->paths, name, strlen(name));
-        asb_buffer_format(&tally->paths, ",\"outcome\":\"%s\"", outcomes[outcome].name);
-        if (failure)
-            asb_buffer_format(&tally->paths, ",\"error\":\"%s\"", strerror(failure));
-        asb_buffer_add_byte(&tally->paths, '}');
+        asb_json_raw(&tally->answer, NULL, "{");
+        asb_json_text(&tally->answer, "path", name);
+        asb_json_text(&tally->answer, "outcome", outcomes[outcome].name);
+        asb_json_text(&tally->answer, "error", failure ? strerror(failure) : NULL);
+        asb_buffer_add_byte(&tally->answer, '}');
     } else if (outcomes[outcome].why_kept && tally->counts[outcome] <= LINES_PER_OUTCOME) {
         asb_cli_say("left %s: %s%s%s", name, outcomes[outcome].why_kept, failure ? ": " : "",
                     failure ? strerror(failure) : "");
@@ -112,7 +112,6 @@ static void summarise(const struct tally *tally, const struct asb_cli_history *r
 static int run_undo(const struct asb_arguments *arguments)
 {
     ASB_AUTO(asb_cli_history_release) struct asb_cli_history run;
-    ASB_AUTO(asb_buffer_release) struct asb_buffer answer = {0};
     ASB_AUTO(release_tally) struct tally tally = {.json = arguments->options[OPTION_JSON] != NULL};
     bool force = arguments->options[OPTION_FORCE] != NULL;
     struct asb_error error;
@@ -123,19 +122,19 @@ static int run_undo(const struct asb_arguments *arguments)
         asb_cli_say("run %s is still going: wait for it to end, or stop it", run.record.run.id);
         return ASB_EXIT_REFUSED;
     }
+    asb_buffer_add_text(&tally.answer, tally.json ? "{\"paths\":[" : "");
     if (asb_history_undo(&run.history, force, note_path, &tally, &error) < 0)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
     tally.falls_short |= asb_cli_history_overflowed(&run);
     if (tally.json) {
-        answer.status = asb_buffer_status(&tally.paths);
-        asb_buffer_add_text(&answer, "{\"run\":");
-        asb_text_json(&answer, run.record.run.id, strlen(run.record.run.id));
-        asb_buffer_format(&answer, ",\"complete\":%s,\"paths\":[%s]}\n",
-                          tally.falls_short ? "false" : "true", asb_buffer_text(&tally.paths));
+        asb_buffer_add_byte(&tally.answer, ']');
+        asb_json_text(&tally.answer, "run", run.record.run.id);
+        asb_json_flag(&tally.answer, "complete", !tally.falls_short);
+        asb_buffer_add_text(&tally.answer, "}\n");
     } else {
-        summarise(&tally, &run, &answer);
+        summarise(&tally, &run, &tally.answer);
     }
-    return asb_cli_print(&answer, tally.falls_short ? ASB_EXIT_REFUSED : ASB_EXIT_OK);
+    return asb_cli_print(&tally.answer, tally.falls_short ? ASB_EXIT_REFUSED : ASB_EXIT_OK);
 }
 
 const struct asb_verb asb_verb_undo = {

@@ -1,8 +1,8 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "ledger/record.h"
 #include "report/digest.h"
-#include "report/json.h"
 #include "report/wording.h"
 #include "workspace/snapshot.h"
 

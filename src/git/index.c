@@ -4,6 +4,7 @@
 #include "git/repository.h"
 
 #include <errno.h>
+#include <sodium/utils.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,9 +105,8 @@ static void find_shared_name(struct reader *reader)
         return;
     if (memcmp(header, "link", 4) != 0 || !take(reader, name, reader->name_size))
         return;
-    char *end = stpcpy(reader->shared, SHARED_PREFIX);
-    for (size_t i = 0; i < reader->name_size; i++)
-        snprintf(end + 2 * i, 3, "%02x", name[i]);
+    sodium_bin2hex(stpcpy(reader->shared, SHARED_PREFIX), 2 * reader->name_size + 1, name,
+                   reader->name_size);
 }
 
 static int read_entries(struct reader *reader, asb_git_index_visitor *visit, void *context)

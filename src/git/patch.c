@@ -11,22 +11,10 @@
 
 enum {
     CONTEXT_LINES = 3,
-    FLUSH_SIZE = 64 << 10,
     BINARY_LINE_BYTES = 52,
     STORED_BLOCK_LIMIT = 65535,
     ADLER_MODULUS = 65521,
 };
-
-static void flush(struct asb_patch *patch, size_t threshold)
-{
-    if (patch->status == 0)
-        patch->status = asb_buffer_status(&patch->text);
-    if (patch->status == 0 && patch->text.length < threshold)
-        return;
-    if (patch->status == 0)
-        patch->status = patch->emit(patch->context, &patch->text);
-    asb_buffer_truncate(&patch->text, 0);
-}
 
 /* Anything but plain ASCII is quoted as in C, so no name can be misread or reach a terminal. */
 static void add_name(struct asb_buffer *out, const char *prefix, const char *path)
@@ -69,7 +57,7 @@ static void add_object_name(struct asb_patch *patch, const struct asb_patch_side
         sha1_digest(&hash, SHA1_DIGEST_SIZE, digest);
     }
     asb_sha256_to_hex(digest, hex);
-    asb_buffer_add(&patch->text, hex,
+    asb_buffer_add(&patch->output.text, hex,
                    2 * (size_t)(patch->sha256 ? ASB_SHA256_SIZE : SHA1_DIGEST_SIZE));
 }
 
@@ -99,8 +87,8 @@ static void end_encoded_line(struct encoder *encoder)
             text[length + i] = digits[group % 85];
     }
     text[length++] = '\n';
-    asb_buffer_add(&encoder->patch->text, text, length);
-    flush(encoder->patch, FLUSH_SIZE);
+    asb_buffer_add(&encoder->patch->output.text, text, length);
+    asb_output_pace(&encoder->patch->output);
     encoder->used = 0;
 }
 
@@ -121,7 +109,7 @@ static void add_literal(struct asb_patch *patch, const struct asb_patch_side *si
     uint64_t high = 0;
     size_t done = 0;
 
-    asb_buffer_format(&patch->text, "literal %zu\n", side->size);
+    asb_buffer_format(&patch->output.text, "literal %zu\n", side->size);
     encode(&encoder, "\x78\x01", 2);
     do {
         size_t size =
@@ -136,21 +124,21 @@ static void add_literal(struct asb_patch *patch, const struct asb_patch_side *si
         }
         low %= ADLER_MODULUS;
         high %= ADLER_MODULUS;
-    } while (done < side->size && patch->status == 0);
+    } while (done < side->size && patch->output.status == 0);
     encode(&encoder, (uint8_t[]){high >> 8, high, low >> 8, low}, 4);
     end_encoded_line(&encoder);
-    asb_buffer_add_byte(&patch->text, '\n');
+    asb_buffer_add_byte(&patch->output.text, '\n');
 }
 
 static void add_binary(struct asb_patch *patch, const struct asb_patch_side *old,
                        const struct asb_patch_side *new)
 {
     if (patch->for_terminal) {
-        asb_buffer_format(&patch->text, "Binary contents differ: %zu bytes, were %zu\n", new->size,
-                          old->size);
+        asb_buffer_format(&patch->output.text, "Binary contents differ: %zu bytes, were %zu\n",
+                          new->size, old->size);
         return;
     }
-    asb_buffer_add_text(&patch->text, "GIT binary patch\n");
+    asb_buffer_add_text(&patch->output.text, "GIT binary patch\n");
     add_literal(patch, new);
     add_literal(patch, old);
 }
@@ -166,10 +154,10 @@ static void add_harmless(struct asb_patch *patch, const char *bytes, size_t size
         length += length == 0;
         memcpy(character, bytes + at, length);
         if (character[0] == '\t' || character[0] == '\n')
-            asb_buffer_add_byte(&patch->text, character[0]);
+            asb_buffer_add_byte(&patch->output.text, character[0]);
         else
-            asb_text_printable(&patch->text, character);
-        flush(patch, FLUSH_SIZE);
+            asb_text_printable(&patch->output.text, character);
+        asb_output_pace(&patch->output);
     }
 }
 
@@ -178,14 +166,14 @@ static void add_line(struct asb_patch *patch, char sign, const struct asb_lines 
     const char *bytes = lines->text + lines->starts[line];
     size_t size = lines->starts[line + 1] - lines->starts[line];
 
-    asb_buffer_add_byte(&patch->text, sign);
+    asb_buffer_add_byte(&patch->output.text, sign);
     if (patch->for_terminal)
         add_harmless(patch, bytes, size);
     else
-        asb_buffer_add(&patch->text, bytes, size);
+        asb_buffer_add(&patch->output.text, bytes, size);
     if (bytes[size - 1] != '\n')
-        asb_buffer_add_text(&patch->text, "\n\\ No newline at end of file\n");
-    flush(patch, FLUSH_SIZE);
+        asb_buffer_add_text(&patch->output.text, "\n\\ No newline at end of file\n");
+    asb_output_pace(&patch->output);
 }
 
 struct position {
@@ -228,9 +216,9 @@ static struct position find_hunk_end(const struct asb_lines *old, const struct a
 static void add_hunk(struct asb_patch *patch, const struct asb_lines *old,
                      const struct asb_lines *new, struct position at, struct position end)
 {
-    asb_buffer_format(&patch->text, "@@ -%zu,%zu +%zu,%zu @@\n", at.old + (end.old > at.old),
+    asb_buffer_format(&patch->output.text, "@@ -%zu,%zu +%zu,%zu @@\n", at.old + (end.old > at.old),
                       end.old - at.old, at.new + (end.new > at.new), end.new - at.new);
-    while (patch->status == 0 && (at.old < end.old || at.new < end.new)) {
+    while (patch->output.status == 0 && (at.old < end.old || at.new < end.new)) {
         if (old->changed[at.old]) {
             add_line(patch, '-', old, at.old++);
         } else if (new->changed[at.new]) {
@@ -245,7 +233,7 @@ static void add_hunk(struct asb_patch *patch, const struct asb_lines *old,
 static void add_hunks(struct asb_patch *patch, const struct asb_lines *old,
                       const struct asb_lines *new)
 {
-    for (struct position at = {0, 0}; patch->status == 0;) {
+    for (struct position at = {0, 0}; patch->output.status == 0;) {
         size_t common = count_common(old, new, at);
         struct position change = {at.old + common, at.new + common};
         size_t context = common < CONTEXT_LINES ? common : CONTEXT_LINES;
@@ -280,8 +268,8 @@ static void add_contents(struct asb_patch *patch, const char *path,
         add_binary(patch, old, new);
         return;
     }
-    add_label(&patch->text, "--- ", "a/", path, old);
-    add_label(&patch->text, "+++ ", "b/", path, new);
+    add_label(&patch->output.text, "--- ", "a/", path, old);
+    add_label(&patch->output.text, "+++ ", "b/", path, new);
     add_hunks(patch, &old_lines, &new_lines);
 }
 
@@ -293,7 +281,7 @@ static bool same_bytes(const struct asb_patch_side *old, const struct asb_patch_
 static void add_file(struct asb_patch *patch, const char *path, const struct asb_patch_side *old,
                      const struct asb_patch_side *new)
 {
-    struct asb_buffer *out = &patch->text;
+    struct asb_buffer *out = &patch->output.text;
     bool same = same_bytes(old, new);
 
     asb_buffer_add_text(out, "diff --git ");
@@ -329,14 +317,13 @@ int asb_patch_add(struct asb_patch *patch, const char *path, const struct asb_pa
 {
     const struct asb_patch_side absent = {ASB_PATCH_ABSENT, "", 0};
 
-    patch->text.limit = SIZE_MAX / 4;
+    /* One line may be as long as the longest file. */
+    patch->output.text.limit = SIZE_MAX / 4;
     if (old->mode && new->mode && (old->mode == ASB_PATCH_LINK) != (new->mode == ASB_PATCH_LINK)) {
         add_file(patch, path, old, &absent);
         add_file(patch, path, &absent, new);
     } else if (asb_patch_differs(old, new)) {
         add_file(patch, path, old, new);
     }
-    flush(patch, 1);
-    asb_buffer_release(&patch->text);
-    return patch->status;
+    return asb_output_flush(&patch->output);
 }

@@ -1,7 +1,7 @@
 /* Writing patches that `git apply` takes. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/output.h"
 
 #include <stdbool.h>
 
@@ -20,18 +20,12 @@ struct asb_patch_side {
 };
 
 struct asb_patch {
-    /* Takes the text piece by piece. A negative result stops the patch. */
-    int (*emit)(void *context, const struct asb_buffer *text);
-    void *context;
-    bool for_terminal; /* escape what a terminal would act on, and leave binary data out */
-    bool sha256;       /* the repository names its objects so */
-
-    /* Private. */
-    struct asb_buffer text;
-    int status;
+    struct asb_output output; /* the caller releases it */
+    bool for_terminal;        /* escape what a terminal would act on, and leave binary data out */
+    bool sha256;              /* the repository names its objects so */
 };
 
-/* Emits what turns `old` into `new`, which is nothing if they are the same. */
+/* Writes what turns `old` into `new`, which is nothing if they are the same. */
 ASB_MUST_CHECK int asb_patch_add(struct asb_patch *patch, const char *path,
                                  const struct asb_patch_side *old,
                                  const struct asb_patch_side *new);

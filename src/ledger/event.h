@@ -21,6 +21,9 @@ enum asb_event_type {
 
 #define ASB_EVENT_TYPE_COUNT (ASB_EVENT_LIMIT + 1)
 
+/* The `detail` of a refused read that did not fail. */
+#define ASB_DETAIL_STAND_IN "a harmless stand-in was served"
+
 struct asb_stream_digest {
     const char *sha256; /* hex */
     uint64_t bytes;

@@ -1,9 +1,9 @@
 #include "ledger/facts.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -45,17 +45,6 @@ static const struct member members[] = {
     {MEMBER(workspace_before), TEXT},
 };
 
-void asb_words_encode(struct asb_buffer *out, const char *const *words)
-{
-    asb_buffer_add_byte(out, '[');
-    for (size_t i = 0; words && words[i]; i++) {
-        if (i > 0)
-            asb_buffer_add_byte(out, ',');
-        asb_text_json(out, words[i], strlen(words[i]));
-    }
-    asb_buffer_add_byte(out, ']');
-}
-
 bool asb_facts_lack_changes(const struct asb_run_facts *facts)
 {
     return facts->ended != 0 && facts->workspace_before && !facts->workspace_after;
@@ -74,54 +63,43 @@ static const struct asb_control *next_control(const struct asb_control *controls
     return next;
 }
 
-static void add_controls(struct asb_buffer *out, const struct asb_control *controls)
+static void add_controls(struct asb_buffer *out, const char *name,
+                         const struct asb_control *controls)
 {
-    const struct asb_control *first = next_control(controls, NULL);
-
-    asb_buffer_add_byte(out, '{');
-    for (const struct asb_control *at = first; at; at = next_control(controls, at)) {
-        asb_buffer_add_text(out, at == first ? "" : ",");
-        asb_text_json(out, at->name, strlen(at->name));
-        asb_buffer_add_byte(out, ':');
-        asb_text_json(out, at->value, strlen(at->value));
-    }
+    asb_json_raw(out, name, "{");
+    for (const struct asb_control *at = NULL; (at = next_control(controls, at));)
+        asb_json_text(out, at->name, at->value);
     asb_buffer_add_byte(out, '}');
 }
 
 void asb_facts_encode(struct asb_buffer *out, const struct asb_run_facts *facts)
 {
-    char separator = '{';
-
+    asb_buffer_add_byte(out, '{');
     for (const struct member *member = members; member < members + ASB_COUNT(members); member++) {
         const void *field = (const char *)facts + member->offset;
-        const char *text = member->kind == TEXT ? *(const char *const *)field : "";
 
-        if (!text || (member->only_sealed && facts->ended == 0))
+        if (member->only_sealed && facts->ended == 0)
             continue;
-        asb_buffer_format(out, "%c\"%s\":", separator, member->name);
-        separator = ',';
         if (member->kind == TEXT)
-            asb_text_json(out, text, strlen(text));
+            asb_json_text(out, member->name, *(const char *const *)field);
         else if (member->kind == WORDS)
-            asb_words_encode(out, *(const char *const *const *)field);
+            asb_json_words(out, member->name, *(const char *const *const *)field);
         else if (member->kind == CONTROLS)
-            add_controls(out, facts->controls);
+            add_controls(out, member->name, facts->controls);
         else if (member->kind == TIME)
-            asb_buffer_format(out, "%" PRId64, *(const int64_t *)field);
+            asb_json_integer(out, member->name, *(const int64_t *)field);
         else
-            asb_buffer_format(out, "%d", facts->exit_code);
+            asb_json_integer(out, member->name, facts->exit_code);
     }
     asb_buffer_add_byte(out, '}');
 }
 
 void asb_changes_encode(struct asb_buffer *out, const struct asb_changes *changes)
 {
-    asb_buffer_add_text(out, "{\"added\":");
-    asb_words_encode(out, (const char *const *)changes->added.items);
-    asb_buffer_add_text(out, ",\"deleted\":");
-    asb_words_encode(out, (const char *const *)changes->deleted.items);
-    asb_buffer_add_text(out, ",\"modified\":");
-    asb_words_encode(out, (const char *const *)changes->modified.items);
+    asb_buffer_add_byte(out, '{');
+    asb_json_words(out, "added", (const char *const *)changes->added.items);
+    asb_json_words(out, "deleted", (const char *const *)changes->deleted.items);
+    asb_json_words(out, "modified", (const char *const *)changes->modified.items);
     asb_buffer_add_byte(out, '}');
 }
 

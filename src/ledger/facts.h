@@ -52,9 +52,6 @@ struct asb_changes {
 void asb_facts_encode(struct asb_buffer *out, const struct asb_run_facts *facts);
 void asb_changes_encode(struct asb_buffer *out, const struct asb_changes *changes);
 
-/* Appends a JSON array of a list that ends with NULL, or is NULL. */
-void asb_words_encode(struct asb_buffer *out, const char *const *words);
-
 /* The memory behind decoded facts. A zeroed one is ready. */
 struct asb_facts_storage {
     struct asb_list strings;

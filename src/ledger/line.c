@@ -1,8 +1,8 @@
 #include "ledger/line.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "crypto/canonical.h"
-#include "ledger/facts.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -105,7 +105,7 @@ static void add_value(struct asb_buffer *out, enum kind kind, const void *field)
 
         asb_text_json(out, text, text ? strlen(text) : 0);
     } else if (kind == WORDS) {
-        asb_words_encode(out, *(const char *const *const *)field);
+        asb_json_words(out, NULL, *(const char *const *const *)field);
     } else if (kind == FLAG) {
         asb_buffer_add_text(out, "true");
     } else if (kind == SMALL) {

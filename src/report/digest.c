@@ -21,7 +21,7 @@ static bool same_text(const char *one, const char *other)
 /* NULL stays NULL. Sets *result if memory runs out. */
 static char *copy(const char *text, int *result)
 {
-    char *copied = text ? strndup(text, NAME_BYTES) : NULL;
+    char *copied = text ? strndup(text, PATH_MAX) : NULL;
 
     if (text && !copied)
         *result = -ENOMEM;
@@ -36,13 +36,20 @@ static int gravity(enum asb_event_type type, const struct asb_decision *decision
     return asb_finding_kind(decision->finding)->level;
 }
 
-static struct asb_refusals *find_group(const struct asb_digest *digest, enum asb_event_type type,
+static bool got_stand_in(const struct asb_event *event)
+{
+    return same_text(event->detail, ASB_DETAIL_STAND_IN);
+}
+
+static struct asb_refusals *find_group(const struct asb_digest *digest,
+                                       const struct asb_event *event,
                                        const struct asb_decision *decision)
 {
     for (size_t i = 0; i < digest->group_count; i++) {
         struct asb_refusals *group = &digest->groups[i];
 
-        if (group->type == type && group->decision.finding == decision->finding &&
+        if (group->type == event->type && group->stand_in == got_stand_in(event) &&
+            group->decision.finding == decision->finding &&
             group->decision.waived == decision->waived &&
             same_text(group->decision.rule, decision->rule) &&
             same_text(group->decision.pattern, decision->pattern))
@@ -95,7 +102,8 @@ static int add_target(struct asb_refusals *group, const char *name, const struct
 static int add_group(struct asb_digest *digest, const struct asb_decision *decision,
                      const char *name, const struct asb_event *event)
 {
-    struct asb_refusals group = {.type = event->type, .decision = *decision, .count = 1};
+    struct asb_refusals group = {
+        .type = event->type, .decision = *decision, .stand_in = got_stand_in(event), .count = 1};
     int result = add_target(&group, name, event);
     size_t at = digest->group_count;
 
@@ -128,7 +136,7 @@ static int fold(struct asb_digest *digest, const struct asb_event *event)
         decision.rule = "";
     asb_wording_subject(&name, event, NAME_BYTES);
 
-    struct asb_refusals *group = find_group(digest, event->type, &decision);
+    struct asb_refusals *group = find_group(digest, event, &decision);
     if (group) {
         group->count++;
         return add_target(group, asb_buffer_text(&name), event);

@@ -18,6 +18,7 @@ struct asb_refused_target {
 struct asb_refusals {
     enum asb_event_type type;
     struct asb_decision decision; /* owns its strings; for a limit, the rule is the policy key */
+    bool stand_in;                /* each was answered with one */
     uint64_t count;
     uint64_t unlisted; /* how many of them had a target past those kept */
     size_t target_count;

@@ -2,6 +2,7 @@
  */
 #include "report/export.h"
 
+#include "report/advice.h"
 #include "report/review.h"
 #include "report/tree.h"
 #include "report/wording.h"
@@ -101,12 +102,16 @@ static void add_group(struct asb_buffer *out, const struct asb_run_facts *run,
     }
     if (unshown > 0)
         asb_buffer_format(out, " and %" PRIu64 " more", unshown);
+    if (group->type == ASB_EVENT_COMMAND_START) {
+        asb_buffer_add_text(out, "\n  - Because of: ");
+        add_code(out, asb_wording_path(group->targets[0].cause, run));
+    }
     if (group->targets[0].detail) {
         asb_buffer_add_text(out, "\n  - Detail: ");
         add_code(out, group->targets[0].detail);
     }
     asb_buffer_add_text(out, "\n  - Rule: ");
-    asb_wording_reason(&reason, group, &group->targets[0], run);
+    asb_advice_add_with_rule(&reason, group, &group->targets[0], run);
     add_span(out, &reason);
     asb_buffer_add_byte(out, '\n');
 }

@@ -1,7 +1,7 @@
 #include "report/export.h"
 
+#include "base/json.h"
 #include "base/path.h"
-#include "report/json.h"
 #include "report/wording.h"
 
 #include <arpa/inet.h>
@@ -101,9 +101,11 @@ static void add_application(struct exporter *exporter, const struct asb_event *e
 static void add_launch(struct exporter *exporter, const struct asb_event *event)
 {
     struct asb_buffer *out = &exporter->output.text;
+    /* The target of a refused entry command is whatever in it was at fault. */
+    bool by_argv = event->type == ASB_EVENT_COMMAND_START && event->argv && event->argv[0];
 
     open_process(exporter, "process", event->jail, event->pid);
-    asb_json_text(out, "name", asb_path_name(event->target));
+    asb_json_text(out, "name", asb_path_name(by_argv ? event->argv[0] : event->target));
     if (event->argv) {
         asb_wording_command(scratch(exporter), event->argv, COMMAND_BYTES);
         asb_json_text(out, "cmd_line", asb_buffer_text(&exporter->scratch));

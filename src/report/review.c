@@ -1,7 +1,8 @@
 #include "report/review.h"
 
+#include "base/json.h"
+#include "report/advice.h"
 #include "report/export.h"
-#include "report/json.h"
 #include "report/summary.h"
 #include "report/wording.h"
 
@@ -26,6 +27,7 @@ static int observe(void *context, const struct asb_event *event)
 
 int asb_review_read(struct asb_review *review, struct asb_record *record, struct asb_error *error)
 {
+    review->tree.run = &record->run;
     return asb_record_read(record, observe, review, error);
 }
 
@@ -101,7 +103,7 @@ static void add_refusals(struct asb_buffer *out, const struct asb_refusals *grou
     ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
 
-    asb_wording_advice(&advice, group, &group->targets[0], run);
+    asb_advice_add(&advice, group, &group->targets[0], run);
     asb_json_raw(out, NULL, "{");
     asb_json_text(out, "type", asb_event_type_name(group->type));
     asb_json_text(out, "finding", kind->id);
@@ -134,10 +136,8 @@ static void add_process(struct asb_buffer *out, const struct asb_tree *tree, siz
     asb_json_text(out, "command", process->command);
     if (process->ended)
         asb_json_integer(out, "exit_code", process->exit_code);
-    for (size_t kind = 0; kind < ASB_NOTE_KINDS; kind++) {
-        asb_json_raw(out, names[kind], "");
-        asb_words_encode(out, (const char *const *)process->notes[kind].lines.items);
-    }
+    for (size_t kind = 0; kind < ASB_NOTE_KINDS; kind++)
+        asb_json_words(out, names[kind], (const char *const *)process->notes[kind].lines.items);
     asb_buffer_add_byte(out, '}');
 }
 

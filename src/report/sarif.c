@@ -1,7 +1,8 @@
 #include "report/export.h"
 
+#include "base/json.h"
 #include "base/text.h"
-#include "report/json.h"
+#include "report/advice.h"
 #include "report/wording.h"
 
 #include <inttypes.h>
@@ -78,12 +79,13 @@ static void describe(struct asb_buffer *out, const struct asb_run_facts *run,
     asb_wording_refusal(&text, group->type, &group->decision);
     asb_buffer_add_byte(&text, ' ');
     asb_wording_text(&text, target->name, TEXT_WIDTH);
+    asb_wording_fault(&text, group->type, target->name, target->cause, run);
     if (target->detail) {
         asb_buffer_add_text(&text, ": ");
         asb_wording_text(&text, target->detail, TEXT_WIDTH);
     }
     asb_buffer_add_text(&text, ". Rule: ");
-    asb_wording_reason(&text, group, target, run);
+    asb_advice_add_with_rule(&text, group, target, run);
     asb_buffer_add_byte(&text, '.');
     if (group->unlisted > 0 && target == &group->targets[group->target_count - 1])
         asb_buffer_format(&text, " The receipt has %" PRIu64 " more under this rule.",
@@ -103,8 +105,7 @@ static const char *policy_file(const struct asb_run_facts *run, const struct asb
 {
     const char *file = origin->file;
 
-    /* Built-in profiles and flags have neither a folder nor an extension. */
-    if (!file || origin->line == 0 || !strpbrk(file, "./"))
+    if (!file || origin->line == 0 || asb_wording_is_built_in(origin))
         return NULL;
     file = asb_wording_path(file, run);
     while (asb_text_starts(file, "./"))
@@ -115,12 +116,15 @@ static const char *policy_file(const struct asb_run_facts *run, const struct asb
 static void add_location(struct asb_buffer *out, const struct asb_run_facts *run,
                          const struct asb_refusals *group, const struct asb_refused_target *target)
 {
-    bool is_file = group->type == ASB_EVENT_FILE_READ || group->type == ASB_EVENT_FILE_WRITE;
+    /* A rule on paths may also refuse an entry command, for a file that it names. */
+    bool is_file = group->type == ASB_EVENT_FILE_READ || group->type == ASB_EVENT_FILE_WRITE ||
+                   strstr(group->decision.rule, "_paths");
+    const char *file = asb_wording_path(target->cause, run);
     const char *path = policy_file(run, &group->decision.origin);
     unsigned line = group->decision.origin.line;
 
-    if (is_file && stays_inside(target->name)) {
-        path = target->name;
+    if (is_file && stays_inside(file)) {
+        path = file;
         line = 1;
     } else if (!path) {
         path = USUAL_POLICY;

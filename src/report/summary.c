@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include "base/path.h"
+#include "report/advice.h"
 #include "report/wording.h"
 
 #include <inttypes.h>
@@ -89,6 +90,8 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
     asb_buffer_add_text(out, group->unlisted > 0 ? " and many more" : "");
     if (group->count > group->target_count)
         asb_buffer_format(out, " (%" PRIu64 " times)", group->count);
+    if (group->target_count == 1)
+        asb_wording_fault(out, group->type, first->name, first->cause, summary->run);
     if (first->detail && group->target_count == 1) {
         asb_buffer_add_text(out, ": ");
         asb_wording_text(out, first->detail, DETAIL_WIDTH);
@@ -98,31 +101,47 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
     asb_buffer_add_byte(out, '\n');
 
     start_line(summary, out, "  by ");
-    asb_wording_reason(out, group, first, summary->run);
+    asb_advice_add_with_rule(out, group, first, summary->run);
     asb_buffer_add_byte(out, '\n');
+}
+
+/* A stand-in is seldom why a command failed, so it is blamed only for want of anything else. */
+static void add_probes(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const struct asb_digest *digest = summary->digest;
+    bool only_stand_ins = true;
+    size_t shown = 0;
+
+    for (size_t i = 0; i < digest->group_count; i++)
+        only_stand_ins &= digest->groups[i].stand_in;
+    for (size_t i = 0, lines = 0; i < digest->group_count && lines < MOST_GROUPS; i++) {
+        const struct asb_refusals *group = &digest->groups[i];
+
+        if (group->stand_in && !only_stand_ins)
+            continue;
+        lines++;
+        if (!asb_refusals_are_probes(group) || shown == MOST_PROBE_GROUPS)
+            continue;
+        if (shown++ == 0)
+            start_line(summary, out, "usually harmless, but perhaps why the command failed:\n");
+        add_group(summary, group, out);
+    }
 }
 
 static void add_refusals(const struct asb_summary *summary, struct asb_buffer *out)
 {
     const struct asb_digest *digest = summary->digest;
     uint64_t unshown = 0;
-    size_t probe_groups = 0;
 
-    for (size_t i = 0; i < digest->group_count; i++) {
-        const struct asb_refusals *group = &digest->groups[i];
-
-        if (!asb_refusals_are_probes(group)) {
-            if (i < MOST_GROUPS || summary->unfolded)
-                add_group(summary, group, out);
-            else
-                unshown += group->count;
-        } else if (summary->run->exit_code != 0 && i < MOST_GROUPS &&
-                   probe_groups < MOST_PROBE_GROUPS) {
-            if (probe_groups++ == 0)
-                start_line(summary, out, "usually harmless, but perhaps why the command failed:\n");
-            add_group(summary, group, out);
-        }
+    for (size_t i = 0; i < digest->group_count && !asb_refusals_are_probes(&digest->groups[i]);
+         i++) {
+        if (i < MOST_GROUPS || summary->unfolded)
+            add_group(summary, &digest->groups[i], out);
+        else
+            unshown += digest->groups[i].count;
     }
+    if (summary->run->exit_code != 0)
+        add_probes(summary, out);
     if (unshown > 0) {
         start_line(summary, out, "and ");
         asb_wording_count(out, unshown, "more refusal", "more refusals");

@@ -14,6 +14,7 @@ enum {
     UNFOLDED_NOTES = 500,
     /* Past this, only findings are still listed, up to twice as much. */
     MOST_NOTE_BYTES = 32 << 20,
+    MOST_PASSED = 32, /* siblings, by one that was announced late */
     /* The map's key for a jail's entry command, whose pid is not known at first. */
     ENTRY_PID = 0,
 };
@@ -21,6 +22,45 @@ enum {
 static size_t width(const struct asb_tree *tree)
 {
     return tree->unfolded ? UNFOLDED_WIDTH : FOLDED_WIDTH;
+}
+
+/* The link that leads forward from the child `at` of `parent`, or from before its first if 0. */
+static uint32_t *forward(struct asb_process *all, uint32_t parent, uint32_t at)
+{
+    return at ? &all[at].next_sibling : &all[parent].first_child;
+}
+
+static uint32_t *backward(struct asb_process *all, uint32_t parent, uint32_t at)
+{
+    return at ? &all[at].previous_sibling : &all[parent].last_child;
+}
+
+static void link_child(struct asb_process *all, uint32_t at, uint32_t after)
+{
+    uint32_t parent = all[at].parent;
+
+    all[at].previous_sibling = after;
+    all[at].next_sibling = *forward(all, parent, after);
+    *forward(all, parent, after) = at;
+    *backward(all, parent, all[at].next_sibling) = at;
+}
+
+static bool is_older(const struct asb_process *one, const struct asb_process *other)
+{
+    return one->born != other->born ? one->born < other->born : one->pid < other->pid;
+}
+
+/* A process is announced at its first action, and the parts of a pipeline race for that. */
+static void order_by_birth(struct asb_process *all, uint32_t at)
+{
+    uint32_t parent = all[at].parent;
+    uint32_t after = all[at].previous_sibling;
+
+    *forward(all, parent, after) = all[at].next_sibling;
+    *backward(all, parent, all[at].next_sibling) = after;
+    for (int passed = 0; after && passed < MOST_PASSED && is_older(&all[at], &all[after]); passed++)
+        after = all[after].previous_sibling;
+    link_child(all, at, after);
 }
 
 /* Returns the new process's place, or that of its parent if the tree is full. */
@@ -40,11 +80,7 @@ static int64_t add_process(struct asb_tree *tree, uint32_t parent)
     if (all[parent].depth == ASB_TREE_MAX_DEPTH)
         parent = all[parent].parent;
     all[at] = (struct asb_process){.parent = parent, .depth = all[parent].depth + 1};
-    if (all[parent].last_child)
-        all[all[parent].last_child].next_sibling = at;
-    else
-        all[parent].first_child = at;
-    all[parent].last_child = at;
+    link_child(all, at, all[parent].last_child);
     for (uint32_t above = at; above != 0; above = all[above].parent)
         all[above].processes++;
     all[0].processes++;
@@ -109,6 +145,8 @@ static int start_process(struct asb_tree *tree, const struct asb_event *event)
         return (int)at;
     struct asb_process *process = &tree->processes[at];
     process->born = event->born;
+    if (process->depth > 1)
+        order_by_birth(tree->processes, (uint32_t)at);
     /* Until it runs another, a process runs its parent's program. */
     const char *program =
         event->target[0] ? event->target : tree->processes[process->parent].program;
@@ -128,6 +166,10 @@ static int set_command(const struct asb_tree *tree, struct asb_process *process,
         const char *second = strstr(asb_buffer_text(&text), arrow);
         asb_buffer_truncate(&text, second ? (size_t)(second - text.data) : text.length);
         asb_buffer_add_text(&text, arrow);
+    } else if (process->program && (process->first_child || process->totals[ASB_NOTE_CHANGE] ||
+                                    process->totals[ASB_NOTE_FINDING])) {
+        /* What a subshell did first is not the work of its last command. */
+        asb_buffer_format(&text, "%s%s", process->program, arrow);
     }
     size_t start = text.length;
     asb_wording_subject(&raw, event, width(tree));
@@ -172,6 +214,7 @@ static void describe(const struct asb_tree *tree, enum asb_note_kind kind,
     }
     asb_wording_subject(&subject, event, width(tree));
     asb_wording_text(out, asb_buffer_text(&subject), width(tree));
+    asb_wording_fault(out, event->type, asb_buffer_text(&subject), event->target, tree->run);
     if (kind == ASB_NOTE_CHANGE || event->type == ASB_EVENT_LIMIT)
         return;
     asb_buffer_format(out, " [%s%s", finding ? finding : "", finding ? ", " : "");

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "ledger/event.h"
+#include "ledger/facts.h"
 
 /* Past these, a process is counted with its parent, or drawn beside it. */
 #define ASB_TREE_MAX_PROCESSES 200000
@@ -27,6 +28,7 @@ struct asb_process {
     uint32_t parent;
     uint32_t first_child;
     uint32_t last_child;
+    uint32_t previous_sibling;
     uint32_t next_sibling;
     uint32_t depth;
     int32_t pid;
@@ -42,8 +44,9 @@ struct asb_process {
     uint64_t totals[ASB_NOTE_KINDS];
 };
 
-/* Zero it and set `unfolded`, and it is ready. */
+/* Zero it and set the first two members, and it is ready. */
 struct asb_tree {
+    const struct asb_run_facts *run;
     bool unfolded; /* keep and draw all that the limits allow */
     size_t count;
     struct asb_process *processes;

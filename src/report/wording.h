@@ -1,8 +1,8 @@
 /* The phrases that every report shares. All that they append is safe on a terminal. */
 #pragma once
 
+#include "ledger/event.h"
 #include "ledger/facts.h"
-#include "report/digest.h"
 
 /* Appends printable text, with "..." in place of what passes `most` bytes. */
 void asb_wording_text(struct asb_buffer *out, const char *text, size_t most);
@@ -23,16 +23,15 @@ void asb_wording_subject(struct asb_buffer *out, const struct asb_event *event, 
 void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type,
                          const struct asb_decision *decision);
 
+/* What follows the subject of a refused entry command: the file or command in it at fault. */
+void asb_wording_fault(struct asb_buffer *out, enum asb_event_type type, const char *subject,
+                       const char *target, const struct asb_run_facts *run);
+
 /* `path` relative to the run's workspace if it lies below that, and otherwise as it is. */
 const char *asb_wording_path(const char *path, const struct asb_run_facts *run);
 
+/* Whether a rule comes from a profile or a flag, which have neither a folder nor an extension. */
+bool asb_wording_is_built_in(const struct asb_origin *origin);
+
 /* Whether printable text starts with what a page could take for an HTML tag. */
 bool asb_wording_opens_tag(const char *text);
-
-/* Such as: denied_paths "*.pem" (policy.yaml:7); and then the advice. */
-void asb_wording_reason(struct asb_buffer *out, const struct asb_refusals *group,
-                        const struct asb_refused_target *target, const struct asb_run_facts *run);
-
-/* How to allow a target of the group, or why one cannot. Appends nothing for an unknown rule. */
-void asb_wording_advice(struct asb_buffer *out, const struct asb_refusals *group,
-                        const struct asb_refused_target *target, const struct asb_run_facts *run);

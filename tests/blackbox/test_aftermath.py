@@ -43,8 +43,8 @@ def test_many_names_of_a_large_file_do_not_stall_the_snapshot(one_jail):
     large = one_jail.put("large", b"x" * (128 << 20))
     for number in range(3000):
         (one_jail.workspace / str(number)).hardlink_to(large)
-    assert one_jail.sh("echo >> large").returncode == 0
-    assert len(one_jail.record()["changes"]["modified"]) == 1 + 3000
+    assert one_jail.sh("rm large").returncode == 0
+    assert one_jail.record()["changes"] == {"added": [], "modified": [], "deleted": ["large"]}
 
 
 @pytest.mark.parametrize(

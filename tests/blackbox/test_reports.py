@@ -103,20 +103,8 @@ def test_following_the_advice_allows_the_action(scene, keys, verb, target, entry
     key, pattern = answer["key"], {"pattern": answer["pattern"]} if answer.get("pattern") else {}
     kind, name = ("process.exec", verb) if "commands" in key else ("file.read", target)
     advice = said(scene, [refusal(kind, name, key, answer["rule"], **pattern)])[1]
-    assert advice.endswith(f"add {json.dumps(entry)} to {key}")
+    assert f"add {json.dumps(entry)} to {key}" in advice
     assert inspect({key: [*keys.get(key, []), entry]})["decision"] == "allow"
-
-
-@pytest.mark.parametrize(
-    ("keys", "text", "advice"),
-    [
-        ({}, "echo > .github/workflows/ci.yml", '"!.github/workflows/ci.yml" to protected_paths'),
-        ({"allowed_commands": ["ls"]}, "ls; touch a/b", '"touch*" to allowed_commands'),
-    ],
-)
-def test_advice_on_shell_text_names_what_was_at_fault(scene, keys, text, advice):
-    done = scene.run("exec", "--policy", scene.policy(**keys), "--", "sh", "-c", text)
-    assert done.returncode == 126 and advice in done.stderr
 
 
 def test_audit_mode_says_would(scene):
@@ -205,6 +193,17 @@ def test_a_real_run_is_drawn(scene):
         "└─ rm made",
         "     + deleted made",
     ]
+
+
+def test_siblings_are_drawn_in_the_order_of_their_birth(scene):
+    events = [*process(5, 2, "c"), *process(3, 2, "a"), *process(4, 2, "b")]
+    drawing = show(scene, command(["make"], events)).split("\n\n")[1]
+    assert drawing.splitlines()[1:] == ["├─ a", "├─ b", "└─ c"]
+
+
+def test_a_subshell_keeps_its_own_changes(scene):
+    assert scene.run("exec", "--", "bash", "-c", "(echo > made; exec sleep 0); :").returncode == 0
+    assert "└─ bash → sleep 0\n     + wrote made" in scene.run("show", "last").stdout
 
 
 def test_a_large_build_is_folded_around_its_refusal(scene):

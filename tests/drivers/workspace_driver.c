@@ -4,6 +4,7 @@
  */
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "git/config.h"
 #include "git/home.h"
@@ -44,7 +45,7 @@ static int locate(struct call *call)
     add_member(&call->out, "common", place.git_common);
     add_member(&call->out, "own", place.git_own);
     asb_buffer_add_text(&call->out, "\"hooks\":");
-    asb_words_encode(&call->out, (const char *const *)hooks.items);
+    asb_json_words(&call->out, NULL, (const char *const *)hooks.items);
     asb_buffer_add_byte(&call->out, '}');
     return 0;
 }

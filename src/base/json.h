@@ -12,5 +12,8 @@ void asb_json_raw(struct asb_buffer *out, const char *name, const char *raw);
 /* Adds nothing if `text` is NULL. Bytes that are not UTF-8 are escaped as in a receipt. */
 void asb_json_text(struct asb_buffer *out, const char *name, const char *text);
 
+/* An array of a list that ends with NULL, or is NULL. */
+void asb_json_words(struct asb_buffer *out, const char *name, const char *const *words);
+
 void asb_json_integer(struct asb_buffer *out, const char *name, int64_t number);
 void asb_json_flag(struct asb_buffer *out, const char *name, bool flag);

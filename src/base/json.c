@@ -1,4 +1,4 @@
-#include "report/json.h"
+#include "base/json.h"
 
 #include "base/text.h"
 
@@ -7,7 +7,7 @@
 
 void asb_json_raw(struct asb_buffer *out, const char *name, const char *raw)
 {
-    if (out->length > 0 && !strchr("{[\n", out->data[out->length - 1]))
+    if (out->length > 0 && !strchr("{[:\n", out->data[out->length - 1]))
         asb_buffer_add_byte(out, ',');
     if (name) {
         asb_text_json(out, name, strlen(name));
@@ -22,6 +22,14 @@ void asb_json_text(struct asb_buffer *out, const char *name, const char *text)
         return;
     asb_json_raw(out, name, "");
     asb_text_json(out, text, strlen(text));
+}
+
+void asb_json_words(struct asb_buffer *out, const char *name, const char *const *words)
+{
+    asb_json_raw(out, name, "[");
+    for (; words && *words; words++)
+        asb_json_text(out, NULL, *words);
+    asb_buffer_add_byte(out, ']');
 }
 
 void asb_json_integer(struct asb_buffer *out, const char *name, int64_t number)
