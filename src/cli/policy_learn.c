@@ -1,9 +1,9 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "cli/policy_runs.h"
 #include "learn/render.h"
 #include "learn/spelling.h"
-#include "report/json.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "cli/policy_runs.h"
 
+#include "base/json.h"
 #include "cli/cli.h"
 #include "learn/variant.h"
-#include "report/json.h"
 
 #include <errno.h>
 #include <stdlib.h>

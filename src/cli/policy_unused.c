@@ -1,9 +1,9 @@
 #include "cli/verbs.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/policy_runs.h"
 #include "learn/unused.h"
-#include "report/json.h"
 #include "report/wording.h"
 
 #include <string.h>

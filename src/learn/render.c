@@ -1,8 +1,8 @@
 #include "learn/render.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "learn/spelling.h"
-#include "report/json.h"
 #include "report/wording.h"
 
 #include <string.h>
