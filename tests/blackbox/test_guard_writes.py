@@ -81,6 +81,7 @@ def test_a_protected_path_cannot_be_made_moved_or_stood_in_for(jail):
         "echo x > node_modules/x/.envrc && mv node_modules/x app/",
         'call \'exchange("stage", ".github")\'',
         'call \'exchange(".github", "stage")\'',
+        'mkdir empty; call \'exchange("empty", ".github")\'',
         "rm -r .github",
     ]
     attempt(jail, ["echo x > .github/README", "mv stage app/stage"], fails)

@@ -1,7 +1,7 @@
 /*
  * file_calls FIRST_SEED LAST_SEED CALLS
  * For each seed, makes random file system calls in a folder of that name, and prints each outcome.
- * It leaves out what docs/sandbox.md lists as different: folders that their owner cannot read or
+ * It leaves out what is known to differ in the sandbox: folders that their owner cannot read or
  * search, paths from a deleted folder, set-id bits, and O_PATH descriptors given to fchmod(2).
  */
 #include "base/attributes.h"
