@@ -10,7 +10,7 @@ struct asb_git_tree {
     bool ignore_case;
     bool sha256;
 
-    /* Private. */
+    /* Filled by asb_git_tree_tracks(). */
     bool index_read;
     struct asb_git_tracked tracked;
 };

@@ -18,6 +18,8 @@ enum {
     DEPTH_LIMIT = 128,
     RULE_FILE_LIMIT = 256 << 10,
     RULES_LIMIT = 8 << 20,
+    /* In all nested repositories, which could each be given one huge index at no cost. */
+    NESTED_TRACKED_LIMIT = ASB_GIT_INDEX_LIMIT,
     COST_OF_OPENING = 8192, /* as bytes to hash */
 };
 
@@ -35,6 +37,7 @@ struct walk {
     const bool *vouched;
     size_t cursor; /* into `known`, which is in the order of the walk */
     size_t rules_size;
+    size_t nested_tracked;
     int64_t pending;
     const char *relative; /* points into `path` */
     char path[2 * PATH_MAX + NAME_MAX + 2];
@@ -53,6 +56,7 @@ struct folder {
     size_t tree_length; /* of the path of the work tree's top, likewise */
     struct view now;
     struct view then;
+    bool nested;  /* `tree` is not the workspace's own */
     bool excused; /* the earlier rules do not apply here */
     bool unseen;  /* only the earlier rules lead here */
 };
@@ -91,6 +95,7 @@ static int enter_tree(struct walk *walk, struct folder *folder, struct asb_git_t
     int result = asb_git_tree_configure(tree, top, walk->scope->home);
 
     folder->tree = tree;
+    folder->nested = folder->depth > 0;
     folder->tree_length = folder->length;
     folder->now = (struct view){0};
     if (result == 0)
@@ -100,9 +105,14 @@ static int enter_tree(struct walk *walk, struct folder *folder, struct asb_git_t
     return result;
 }
 
-static int is_tracked(const struct walk *walk, const struct folder *folder)
+static int is_tracked(struct walk *walk, const struct folder *folder)
 {
-    return asb_git_tree_tracks(folder->tree, walk->path + folder->tree_length);
+    size_t known = folder->tree->tracked.count;
+    int result = asb_git_tree_tracks(folder->tree, walk->path + folder->tree_length);
+
+    if (folder->nested)
+        walk->nested_tracked += folder->tree->tracked.count - known;
+    return result;
 }
 
 /* A submodule or a clone inside the workspace has rules and an index of its own. */
@@ -110,7 +120,8 @@ static int enter_nested_tree(struct walk *walk, struct folder *folder, struct as
 {
     int holds_tracked = is_tracked(walk, folder);
 
-    if (holds_tracked != 0 || folder->length >= PATH_MAX)
+    if (holds_tracked != 0 || folder->length >= PATH_MAX ||
+        walk->nested_tracked >= NESTED_TRACKED_LIMIT)
         return holds_tracked < 0 ? holds_tracked : 0;
     *tree = calloc(1, sizeof **tree);
     if (!*tree)

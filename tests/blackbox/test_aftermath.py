@@ -1,6 +1,7 @@
 """What a real run leaves behind must not hide a change, stall the seal, or pass for signed."""
 
 import json
+import os
 
 import pytest
 
@@ -45,6 +46,16 @@ def test_many_names_of_a_large_file_do_not_stall_the_snapshot(one_jail):
         (one_jail.workspace / str(number)).hardlink_to(large)
     assert one_jail.sh("rm large").returncode == 0
     assert one_jail.record()["changes"] == {"added": [], "modified": [], "deleted": ["large"]}
+
+
+def test_nested_repositories_with_one_huge_index_do_not_stall_the_snapshot(one_jail):
+    entries = 4_000_000
+    index = one_jail.put("../index", b"DIRC" + (2).to_bytes(4, "big") + entries.to_bytes(4, "big"))
+    os.truncate(index, 12 + 64 * entries)
+    for number in range(500):
+        one_jail.put(f"{number}/.gitignore", "*")
+        one_jail.put(f"{number}/.git/HEAD", "").with_name("index").hardlink_to(index)
+    assert one_jail.exec("true").returncode == 0
 
 
 @pytest.mark.parametrize(
