@@ -50,8 +50,8 @@ static bool is_diverted_cache(const struct asb_need *need)
     };
     char path[PATH_MAX];
 
-    return need->relative && !need->evident && asb_path_join(path, "/", need->relative) == 0 &&
-           asb_text_among(path, caches);
+    return need->relative && !need->evident && strstr(need->relative, "cache") &&
+           asb_path_join(path, "/", need->relative) == 0 && asb_text_among(path, caches);
 }
 
 /* Adds the facts that the broker must have known, to let the action through. */
