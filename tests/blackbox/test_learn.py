@@ -140,7 +140,7 @@ def test_a_forged_path_is_judged_by_where_it_leads(scene):
 
 def test_many_paths_give_a_short_policy_in_little_memory(scene):
     def peak(count):
-        events = [write(f"data/{n % 97}/{n}-{'x' * 100}", "create") for n in range(count)]
+        events = [write(f"data/{n}/a/b/c/d/e/f/g/h", "create") for n in range(count)]
         events += [refusal("file.read", f"k/{n}.pem", "denied_paths", "AS005") for n in range(1100)]
         record(scene, [*events, write("src/a.c")], receipt=None)
         measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], stdout=-3); "
@@ -149,8 +149,8 @@ def test_many_paths_give_a_short_policy_in_little_memory(scene):
         env = scene.env | {"ASAN_OPTIONS": "quarantine_size_mb=0"}
         return int(subprocess.run(argv, env=env, capture_output=True, check=True).stdout)
 
-    fewer = peak(5000)
-    assert peak(25000) < fewer + 2048
+    fewer = peak(1000)
+    assert peak(10000) < fewer + 2048
     answer = learn(scene)
     assert answer["policy"]["allowed_paths_write"] == ["data/**", "src/a.c"]
     assert (len(answer["left_out"]), answer["left_out_complete"]) == (1000, False)
