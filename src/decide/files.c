@@ -47,7 +47,8 @@ static struct asb_decision settle(const struct question *question, struct asb_de
 
 static enum asb_finding read_finding(const struct question *question)
 {
-    static const char *const probed[] = {"/proc/*", "/sys/*", "/run/*", "/dev/*", NULL};
+    static const char *const probed[] = {"/proc/*",           "/sys/*", "/run/*", "/dev/*",
+                                         "/tmp/hsperfdata_*", NULL};
     const char *path = question->path.absolute;
 
     if (question->path.relative)

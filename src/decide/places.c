@@ -167,6 +167,7 @@ bool asb_is_cache(const char *path)
         "*/.pyenv-shim",
         "*/.rbenv-shim",
         "/var/cache/*",
+        "/tmp/hsperfdata_*",
         NULL,
     };
 

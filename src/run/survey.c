@@ -139,7 +139,7 @@ static int expose_host_patterns(struct asb_survey *survey, const struct asb_path
 static int survey_host(struct asb_survey *survey, const struct asb_policy *policy)
 {
     struct asb_layout *layout = &survey->layout;
-    int result = asb_toolchains_find(survey);
+    int result = asb_toolchains_find(survey, policy);
 
     if (result == 0)
         result = expose_host_patterns(survey, policy->allowed_paths_read, false);

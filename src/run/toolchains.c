@@ -34,8 +34,12 @@ static const char *const under_home[] = {
     NULL,
 };
 
+/* It holds what the user's other projects compiled to, so a policy has to ask for it. */
+#define GO_BUILD_CACHE ".cache/go-build"
+
 static const char *const caches[] = {
-    ".cargo/registry", ".cargo/git", "go/pkg/mod", ".npm/_cacache", ".m2/repository", NULL,
+    ".cargo/registry", ".cargo/git",   "go/pkg/mod", ".npm/_cacache",
+    ".m2/repository",  GO_BUILD_CACHE, NULL,
 };
 
 static const struct {
@@ -112,7 +116,18 @@ static int add_cargo_configuration(struct asb_survey *survey)
     return asb_survey_add_toolchain(survey, path);
 }
 
-int asb_toolchains_find(struct asb_survey *survey)
+static int add_cache(struct asb_survey *survey, const struct asb_policy *policy, const char *name)
+{
+    char path[PATH_MAX];
+
+    if (asb_path_join(path, survey->layout.home, name) < 0 ||
+        (strcmp(name, GO_BUILD_CACHE) == 0 &&
+         !asb_paths_permit(policy->allowed_paths_read, &(struct asb_path){path, NULL, true})))
+        return 0;
+    return asb_survey_add_toolchain(survey, path);
+}
+
+int asb_toolchains_find(struct asb_survey *survey, const struct asb_policy *policy)
 {
     const char *home = survey->layout.home;
     int result = add_cargo_configuration(survey);
@@ -120,7 +135,7 @@ int asb_toolchains_find(struct asb_survey *survey)
     for (const char *const *name = under_home; result == 0 && *name; name++)
         result = add_below(survey, home, *name);
     for (const char *const *name = caches; result == 0 && *name; name++)
-        result = add_below(survey, home, *name);
+        result = add_cache(survey, policy, *name);
     for (size_t i = 0; result == 0 && i < ASB_COUNT(named_by_variable); i++) {
         const char *folder = getenv(named_by_variable[i].variable);
 

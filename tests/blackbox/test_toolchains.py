@@ -77,3 +77,12 @@ def test_a_cache_is_overlaid_where_the_policy_can_read_it_too(one_jail):
     one_jail.keys["allowed_paths_read"] = ["**", "~/.cargo/**"]
     attempt(one_jail, ["echo new > ~/.cargo/registry/index"])
     assert (one_jail.home / ".cargo/registry/index").read_text() == "old\n"
+
+
+def test_gos_build_cache_is_overlaid_only_when_the_policy_names_it(one_jail):
+    entry = one_jail.put(one_jail.home / ".cache/go-build/ab/entry", "compiled\n")
+    script = "cat ~/.cache/go-build/ab/entry && echo new > ~/.cache/go-build/ab/entry"
+    assert one_jail.sh(script).stdout == ""
+    one_jail.keys["allowed_paths_read"] = ["**", "~/.cache/go-build"]
+    done = one_jail.sh(script)
+    assert (done.returncode, done.stdout, entry.read_text()) == (0, "compiled\n", "compiled\n")
