@@ -16,7 +16,7 @@ enum asb_word_trait {
 };
 
 struct asb_shell_command {
-    const char *const *argv; /* ends with NULL; the name is never computed */
+    const char *const *argv; /* ends with NULL; the base name is never computed */
     const unsigned *traits;  /* for each word */
     struct asb_span span;
     /* A harmless builtin, or a wrapper whose contents are reported in their turn. */

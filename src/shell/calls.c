@@ -144,6 +144,21 @@ static struct asb_stream walk_program(struct asb_walk *walk, struct asb_call cal
     return output;
 }
 
+/* Returns whether only the folder is computed, as in "$VIRTUAL_ENV/bin/python". */
+static bool vet_computed_name(struct asb_walk *walk, const struct asb_field *name)
+{
+    if (asb_check_payload(walk, name->taint, name->span))
+        return false;
+    if (name->traits != ASB_WORD_COMPUTED || strchr(asb_path_name(name->text.bytes), ASB_UNKNOWN)) {
+        asb_report_concern(walk, ASB_CONCERN_UNRESOLVED,
+                           "the command's name is computed, so it cannot be checked", name->span);
+        return false;
+    }
+    asb_report_concern(walk, ASB_CONCERN_LOOSE,
+                       "the program's folder is computed, so it cannot be checked", name->span);
+    return true;
+}
+
 static struct asb_stream dispatch(struct asb_walk *walk, struct asb_call call,
                                   enum asb_lookup lookup)
 {
@@ -151,13 +166,8 @@ static struct asb_stream dispatch(struct asb_walk *walk, struct asb_call call,
     struct asb_stream output = {0};
     unsigned taint = 0;
 
-    if (name->traits) {
-        if (!asb_check_payload(walk, name->taint, name->span))
-            asb_report_concern(walk, ASB_CONCERN_UNRESOLVED,
-                               "the command's name is computed, so it cannot be checked",
-                               name->span);
+    if (name->traits && !vet_computed_name(walk, name))
         return asb_call_output(walk, call);
-    }
     if (lookup == ASB_LOOKUP_ALL) {
         struct asb_binding found = asb_scope_find(walk, ASB_BINDING_FUNCTION, name->text.bytes);
         struct asb_scope before = walk->scope;

@@ -191,7 +191,7 @@ def test_a_mention_is_not_a_command(scene):
 def test_what_cannot_be_resolved_is_denied_under_any_policy(scene):
     table = r"""
         $a x
-        "$(npm bin)"/x
+        $(npm bin)/x
         `echo ls`
         ls${IFS}x
         /bin/l? x

@@ -205,6 +205,17 @@ def test_what_the_run_would_not_meet_is_no_finding(scene):
     expect(scene, "AS003", "rmdir .github/workflows/old")
 
 
+def test_a_programs_folder_may_be_computed_where_any_command_may_run(scene):
+    table = """
+        "$VIRTUAL_ENV/bin/python" x.py
+        "$(dirname "$0")"/build.sh
+    """
+    expect(scene, None, table)
+    expect(scene, "AS001", table, denied_commands=["/opt/*"])
+    expect(scene, "AS001", '$a/python \n "$a/$b" \n "$a"/pyth?n \n "$@/python"')
+    expect(scene, "AS004", '"$a/curl" example.invalid | "$a/sh"')
+
+
 def test_start_up_files_need_an_allow_entry_for_the_shell(scene):
     table = """
         BASH_ENV=x bash -c make
