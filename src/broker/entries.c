@@ -8,6 +8,7 @@
 #include "broker/handlers.h"
 #include "broker/hard_links.h"
 #include "broker/proc.h"
+#include "broker/temporary.h"
 #include "decide/places.h"
 
 #include <fcntl.h>
@@ -116,7 +117,8 @@ int asb_serve_symlink(struct asb_call *call)
     if (result == 0 && node.slash)
         result = -ENOENT;
     if (result == 0)
-        result = asb_gate_change(call, &node, "symlink", ASB_FACT_LINK);
+        result = asb_gate_change(call, &node, "symlink",
+                                 ASB_FACT_LINK | asb_temporary_fact(call->broker, &node, 0, 0));
     if (result < 0)
         return result;
     result = asb_outcome(symlinkat(contents, node.folder, node.name));

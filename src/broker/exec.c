@@ -9,16 +9,15 @@
 #include "base/text.h"
 #include "broker/gate.h"
 #include "broker/handlers.h"
+#include "broker/seize.h"
 #include "decide/rules.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/time.h>
 
 enum {
     /* The kernel's own limits. */
@@ -28,7 +27,6 @@ enum {
     MAX_INTERPRETER_WORDS = 10,
     /* A divisor of every page size. */
     WINDOW_BYTES = 4096,
-    SEIZE_PATIENCE_US = 10000,
 };
 
 /* An argument list, whose words point into its text. */
@@ -252,43 +250,6 @@ static int continue_untraced(struct asb_call *call, const char *program, const s
     return result < 0 ? result : ASB_CALL_CONTINUE;
 }
 
-/* A signal handler can be told nothing safely: the sandbox may forge a signal's information. */
-static sigjmp_buf *way_out(void)
-{
-    static sigjmp_buf place;
-
-    return &place;
-}
-
-static void stop_waiting(int signal)
-{
-    siglongjmp(*way_out(), signal);
-}
-
-/*
- * PTRACE_SEIZE takes a lock that an exec in another thread holds until the threads that it has
- * killed are reaped, which may be up to us. The wait restarts after any signal, so only a jump
- * leaves it. SIGALRM is blocked at all other times.
- */
-static bool seize(const struct asb_call *call)
-{
-    const struct timeval patience = {.tv_usec = SEIZE_PATIENCE_US};
-    sigset_t alarm;
-
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_waiting}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
-    if (sigsetjmp(*way_out(), true) == 0 || asb_call_is_waiting(call)) {
-        pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-        ptrace(PTRACE_SEIZE, call->thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL);
-        pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-    }
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    /* Should the exec fail, this makes the thread stop all the same, to be let go. */
-    return ptrace(PTRACE_INTERRUPT, call->thread, 0, 0) == 0;
-}
-
 int asb_serve_exec(struct asb_call *call)
 {
     ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
@@ -303,7 +264,7 @@ int asb_serve_exec(struct asb_call *call)
     struct asb_decision decision = decide_program(call, invoked, program.path, argv.words);
     if (!asb_decision_permits(&decision))
         return record(call, program.path, &argv, decision, NULL);
-    if (seize(call))
+    if (asb_seize(call))
         return ASB_CALL_CONTINUE;
     return asb_call_is_waiting(call) ? continue_untraced(call, program.path, &argv, decision)
                                      : -ESRCH;

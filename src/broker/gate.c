@@ -48,17 +48,21 @@ static unsigned facts_for(const struct asb_broker *broker, enum asb_action_kind 
                           const struct asb_node *node)
 {
     const struct stat *status = &node->status;
+    bool input = node->object >= 0 && status->st_ino == broker->input.st_ino &&
+                 status->st_dev == broker->input.st_dev;
 
+    /*
+     * /dev/stdin may open the user's input again, but only to read: the user's shell may be reading
+     * its commands from that same pipe.
+     */
+    if (input)
+        return kind == ASB_ACTION_FILE_READ ? node->facts | ASB_FACT_OWN
+                                            : node->facts & ~ASB_FACT_OWN;
     /* The policy has had its say on a deleted file that the caller holds open. */
     if (node->held & (kind == ASB_ACTION_FILE_READ ? R_OK : W_OK))
         return node->facts | ASB_FACT_OWN;
-    if (kind == ASB_ACTION_FILE_READ) {
-        /* The user gave it this file, so /dev/stdin may open it again. */
-        bool input = node->object >= 0 && status->st_ino == broker->input.st_ino &&
-                     status->st_dev == broker->input.st_dev;
-
-        return node->facts | (input ? ASB_FACT_OWN : 0);
-    }
+    if (kind == ASB_ACTION_FILE_READ)
+        return node->facts;
     if (asb_path_process(node->path) != 0 && !is_process_setting(node->path))
         return (node->facts & ~ASB_FACT_OWN) | (node->facts & ASB_FACT_OWN ? ASB_FACT_ROUTINE : 0);
     return node->facts;

@@ -116,7 +116,6 @@ static int take_from_kept(struct asb_call *call, int number)
 
 int asb_sockets_borrow(struct asb_call *call, int number)
 {
-    const struct stat *input = &call->broker->input;
     ASB_AUTO_CLOSE int fd = call->broker->sockets.keeps_copies ? take_from_kept(call, number)
                                                                : take_from_caller(call, number);
     struct stat status;
@@ -125,8 +124,6 @@ int asb_sockets_borrow(struct asb_call *call, int number)
         return fd < 0 ? fd : -errno;
     if (!S_ISSOCK(status.st_mode))
         return -ENOTSOCK;
-    if (status.st_ino == input->st_ino && status.st_dev == input->st_dev)
-        return -EISCONN;
     return asb_take_fd(&fd);
 }
 

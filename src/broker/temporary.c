@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/places.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -13,17 +14,6 @@ static bool may_write(const struct asb_broker *broker, const char *path, unsigne
     return asb_decide(&broker->setup.context, &action).verdict == ASB_VERDICT_ALLOW;
 }
 
-static bool is_temporary_ending(const char *ending)
-{
-    static const char *const endings[] = {
-        "~", "[._-]tmp*", ".temp*", ".*.tmp", ".sw[a-x]", ".swpx", ".new", "___jb_*", NULL,
-    };
-    size_t digits = strspn(ending + 1, "0123456789");
-
-    return asb_text_among(ending, endings) ||
-           (ending[0] == '.' && digits >= 3 && ending[1 + digits] == '\0');
-}
-
 static bool has_allowed_stem(const struct asb_broker *broker, const char *folder, const char *name)
 {
     char path[PATH_MAX];
@@ -32,7 +22,7 @@ static bool has_allowed_stem(const struct asb_broker *broker, const char *folder
         return false;
     const char *start = asb_path_name(path);
     for (char *end = path + strlen(path) - 1; end > start; end--) {
-        if (!is_temporary_ending(name + (end - start)))
+        if (!asb_is_temporary_ending(name + (end - start)))
             continue;
         *end = '\0';
         if (may_write(broker, path, 0))
@@ -43,6 +33,9 @@ static bool has_allowed_stem(const struct asb_broker *broker, const char *folder
 
 static bool is_like_mkstemp(const char *name, int open_flags, mode_t mode)
 {
+    /* ln -f makes its new link under such a name, and opens nothing. */
+    if (open_flags == 0)
+        return asb_text_among(name, (const char *[]){"Cu??????", NULL});
     return (open_flags & O_EXCL) && (open_flags & O_ACCMODE) == O_RDWR &&
            ((mode & 0777) == 0600 || asb_text_starts(name, ".tmp"));
 }

@@ -87,6 +87,7 @@ static int run_once(const struct asb_run_request *request, char *const *argv)
     int exit_code = asb_run_command(run, argv, &error);
     if (error.message[0] != '\0')
         asb_cli_fail(&error, exit_code);
+    fputs(asb_buffer_text(&run->pointer), stderr);
     if (!run->begun)
         return exit_code;
     int result = asb_run_close(run, &exit_code, &error);

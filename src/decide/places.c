@@ -206,3 +206,14 @@ bool asb_is_project_setting(const char *path)
 
     return asb_text_among(asb_path_name(path), names) && !asb_is_credential(path);
 }
+
+bool asb_is_temporary_ending(const char *ending)
+{
+    static const char *const endings[] = {
+        "~", "[._-]tmp*", ".temp*", ".*.tmp", ".sw[a-x]", ".swpx", ".new", "___jb_*", NULL,
+    };
+    size_t digits = ending[0] == '\0' ? 0 : strspn(ending + 1, "0123456789");
+
+    return asb_text_among(ending, endings) ||
+           (ending[0] == '.' && digits >= 3 && ending[1 + digits] == '\0');
+}

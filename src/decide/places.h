@@ -45,3 +45,6 @@ bool asb_is_cache(const char *path);
 
 /* A file that tools look for in every folder above the project. */
 bool asb_is_project_setting(const char *path);
+
+/* What editors put after a file's name while they save it, such as ".tmp". */
+bool asb_is_temporary_ending(const char *ending);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/places.h"
 #include "learn/spelling.h"
 
 #include <string.h>
@@ -57,16 +58,9 @@ static size_t find_random(const char *name, enum evidence evidence, size_t *star
     return strchr("._-", name[*start - 1]) && is_jumble(name + *start) ? MKSTEMP_LENGTH : 0;
 }
 
-/* These endings must be among those of broker/temporary.c. */
 static bool extends(const char *name, const char *stem)
 {
-    static const char *const endings[] = {"~", "[._-]tmp*", ".temp*", ".*.tmp", ".new", NULL};
-
-    if (!asb_text_starts(name, stem))
-        return false;
-    const char *ending = name + strlen(stem);
-    return asb_text_among(ending, endings) || (ending[0] == '.' && strlen(ending) > LONG_NUMBER &&
-                                               ending[1 + strspn(ending + 1, DIGITS)] == '\0');
+    return asb_text_starts(name, stem) && asb_is_temporary_ending(name + strlen(stem));
 }
 
 bool asb_name_is_stepping_stone(const char *source, const char *target)

@@ -153,8 +153,16 @@ static void on_concern(void *context, enum asb_concern concern, const char *reas
 static void offer_entry(struct replay *replay, const struct asb_event *event)
 {
     const struct asb_layout *layout = &replay->layout;
+    char folder[PATH_MAX];
+    bool below = event->source && asb_path_join(folder, layout->workspace, event->source) == 0;
     struct asb_shell_observer observer = {
-        replay, on_command, on_file, on_concern, layout->workspace, layout->home, layout->workspace,
+        replay,
+        on_command,
+        on_file,
+        on_concern,
+        layout->workspace,
+        layout->home,
+        below ? folder : layout->workspace,
     };
 
     asb_shell_analyse_argv(&observer, event->argv);

@@ -45,7 +45,7 @@ struct asb_event {
      * the new name and `source` the old; when one is refused, the target is the name at fault.
      */
     const char *operation;
-    const char *source;
+    const char *source; /* also, for command.start, the folder of the workspace that it starts in */
 
     int32_t jail;   /* which of the run's commands, from 1 */
     int32_t pid;    /* as the sandbox sees it */

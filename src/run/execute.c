@@ -84,6 +84,8 @@ static int make_ready(struct execution *execution, struct asb_error *error)
         result = asb_jail_await(&execution->plan, &run->jail, error);
     if (result < 0)
         return result;
+    if (run->begun && run->namespaces != run->jail.namespaces)
+        return asb_fail(error, EPERM, "cannot make the namespaces that this run started with");
     run->namespaces = run->jail.namespaces;
     return run->begun ? 0 : asb_run_begin(run, execution->argv, error);
 }
@@ -97,10 +99,28 @@ static int record(const struct execution *execution, struct asb_event *event,
     return asb_journal_append(journal, event) < 0 ? asb_journal_status(journal, error) : 0;
 }
 
+static void point_at(const struct execution *execution, const struct asb_firewall_answer *answer)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer scrubbed = {0};
+    struct asb_run *run = execution->run;
+
+    for (char *const *word = execution->argv; *word; word++) {
+        asb_buffer_format(&text, "%s ", *word);
+        /* A secret must not be shown, and taking it out would move the offending words. */
+        if (asb_scrub_word(run->scrubber, word == execution->argv ? NULL : word[-1], *word,
+                           &scrubbed) > 0)
+            return;
+    }
+    if (asb_buffer_status(&text) == 0 && text.length > 0)
+        asb_firewall_point(&run->pointer, "    ", text.data, text.length - 1, answer);
+}
+
 /* Returns 0 if the command may start, or else the exit code. */
 static int admit(const struct execution *execution, struct asb_error *error)
 {
     const char *const *argv = (const char *const *)execution->argv;
+    const char *below = asb_path_below(execution->folder, execution->run->place.workspace);
     struct asb_firewall_answer answer;
 
     asb_firewall_argv(&execution->run->context, execution->folder, argv, &answer);
@@ -112,11 +132,15 @@ static int admit(const struct execution *execution, struct asb_error *error)
         .detail = objection ? answer.reason : NULL,
         .pid = execution->run->jail.command,
         .argv = argv,
+        .source = below && below[0] != '\0' ? below : NULL,
     };
 
     if (record(execution, &event, error) < 0)
         return ASB_EXIT_CANNOT_START;
-    return asb_decision_permits(&answer.decision) ? 0 : ASB_EXIT_CANNOT_RUN;
+    if (asb_decision_permits(&answer.decision))
+        return 0;
+    point_at(execution, &answer);
+    return ASB_EXIT_CANNOT_RUN;
 }
 
 static int exit_code_of(const struct execution *execution, const struct asb_message *outcome,
@@ -129,7 +153,7 @@ static int exit_code_of(const struct execution *execution, const struct asb_mess
         asb_fail_within(error, -EIO, "the run was stopped");
         return ASB_EXIT_CANNOT_START;
     }
-    if (asb_outflow_is_over(&run->outflow)) {
+    if (asb_flow_is_over(&run->outflow)) {
         struct asb_event event = asb_limit_event(&run->policy->limits[ASB_LIMIT_OUTPUT_BYTES],
                                                  "the rest of the output was dropped");
 

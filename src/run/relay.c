@@ -10,6 +10,13 @@ enum {
     CHUNK_BYTES = 64 << 10
 };
 
+static void let_go(struct asb_relay *relay)
+{
+    if (relay->owns_to)
+        asb_close(&relay->to);
+    relay->to = -1;
+}
+
 /* Returns false once nobody reads what we write. */
 static bool deliver(struct asb_relay *relay, const char *bytes, size_t length)
 {
@@ -24,7 +31,7 @@ static bool deliver(struct asb_relay *relay, const char *bytes, size_t length)
             poll(&(struct pollfd){.fd = relay->to, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
             relay->failure = errno == EPIPE || relay->is_terminal ? 0 : -errno;
-            relay->to = -1;
+            let_go(relay);
         }
     }
     return relay->to >= 0 || relay->is_terminal;
@@ -41,8 +48,8 @@ static bool deliver_scrubbed(struct asb_relay *relay)
 
 static bool pass(struct asb_relay *relay, const char *bytes, size_t length)
 {
-    uint64_t limit = relay->output->limit;
-    uint64_t before = atomic_fetch_add(&relay->output->total, length);
+    uint64_t limit = relay->flow->limit;
+    uint64_t before = atomic_fetch_add(&relay->flow->total, length);
     bool within = limit == 0 || before + length <= limit;
 
     if (!within)
@@ -91,10 +98,11 @@ static void *run(void *context)
     while (chunk && !relay->abandoned && carry(relay, chunk))
         continue;
     /* Past the limit the run is being stopped, and a closed pipe would only muddle the cause. */
-    if (!asb_outflow_is_over(relay->output))
+    if (!asb_flow_is_over(relay->flow))
         asb_close(&relay->from);
+    let_go(relay);
     relay->done = true;
-    eventfd_write(relay->output->wake, 1);
+    eventfd_write(relay->flow->wake, 1);
     return NULL;
 }
 
@@ -103,8 +111,7 @@ int asb_relay_start(struct asb_relay *relay)
     asb_sha256_start(&relay->hash);
     if (relay->from < 0)
         return 0;
-    int result =
-        relay->output->scrubber ? asb_scrub_open(relay->output->scrubber, &relay->scrub) : 0;
+    int result = relay->flow->scrubber ? asb_scrub_open(relay->flow->scrubber, &relay->scrub) : 0;
     if (result == 0)
         result = asb_thread_start(&relay->thread, run, relay);
     relay->running = result == 0;
@@ -132,6 +139,7 @@ void asb_relay_release(struct asb_relay *relay)
 {
     asb_relay_stop(relay);
     asb_close(&relay->from);
+    let_go(relay);
     asb_scrub_close(&relay->scrub);
     asb_buffer_release(&relay->scrubbed);
 }

@@ -1,5 +1,5 @@
 /*
- * Carries one of a command's output streams to the user, scrubbed, counted and hashed. Each runs on
+ * Carries one of a command's streams, scrubbed, counted and hashed. Each runs on
  * a thread of its own, since a write to the user's descriptor can block and we must not change its
  * flags.
  */
@@ -11,19 +11,20 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* What the relays of one run share. */
-struct asb_outflow {
+/* What the relays of one direction share. */
+struct asb_flow {
     const struct asb_scrubber *scrubber; /* NULL to pass everything */
     uint64_t limit;                      /* 0 for none */
     _Atomic uint64_t total;
     int wake; /* an eventfd, written when a relay ends */
 };
 
-/* Set the first four members of a zeroed relay. */
+/* Set the first five members of a zeroed relay. */
 struct asb_relay {
-    struct asb_outflow *output;
+    struct asb_flow *flow;
     int from; /* owned; -1 if the relay is not used */
     int to;
+    bool owns_to;
     bool is_terminal; /* closing `from` would hang the command up, so it is drained instead */
 
     bool running;
@@ -46,7 +47,7 @@ void asb_relay_stop(struct asb_relay *relay);
 
 void asb_relay_release(struct asb_relay *relay);
 
-static inline bool asb_outflow_is_over(const struct asb_outflow *output)
+static inline bool asb_flow_is_over(const struct asb_flow *flow)
 {
-    return output->limit != 0 && output->total > output->limit;
+    return flow->limit != 0 && flow->total > flow->limit;
 }

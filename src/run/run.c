@@ -260,6 +260,7 @@ void asb_run_free(struct asb_run **address)
     asb_scratch_release(&run->scratch);
     if (run->folder >= 0 && !run->begun)
         discard_unstarted(run);
+    asb_buffer_release(&run->pointer);
     asb_digest_release(&run->digest);
     asb_changes_release(&run->changes);
     asb_receipt_release(&run->receipt);

@@ -52,10 +52,12 @@ struct asb_run {
 
     int signals;
     sigset_t signal_mask; /* the user's */
-    struct asb_outflow outflow;
+    struct asb_flow outflow;
     struct asb_spent spent;
     int commands;
     bool namespaces; /* worth trying */
+
+    struct asb_buffer pointer; /* lines that point at what the firewall refused, for the user */
 
     /* Set by asb_run_close(). */
     struct asb_changes changes;

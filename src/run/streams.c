@@ -4,7 +4,6 @@
 #include "broker/proc.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 static int copy_of(int fd)
@@ -12,34 +11,40 @@ static int copy_of(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-static bool is_connected_stream(int fd)
+static int relay_input(struct asb_streams *streams)
 {
-    struct sockaddr_storage peer;
-    int type = SOCK_DGRAM;
+    int ends[2];
 
-    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    return type != SOCK_DGRAM && type != SOCK_RAW &&
-           getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    streams->input.from = copy_of(STDIN_FILENO);
+    streams->input.to = ends[1];
+    streams->input.owns_to = true;
+    if (streams->input.from < 0)
+        asb_close(&ends[0]);
+    return ends[0];
 }
 
-/* Input is handed over as it is, so that what the command does not read is left for the next. */
-static int open_input(const struct asb_terminal *terminal, struct asb_error *error)
+/*
+ * Where it can be, input is handed over as it is, so that what the command does not read is left
+ * for the next. But the command gets nothing that it could write through.
+ */
+static int open_input(struct asb_streams *streams, struct asb_error *error)
 {
     struct stat status;
     int fd;
 
-    if (fstat(STDIN_FILENO, &status) < 0 || S_ISDIR(status.st_mode) ||
-        (S_ISSOCK(status.st_mode) && !is_connected_stream(STDIN_FILENO)))
-        return asb_fail(error, EINVAL,
-                        "standard input must be a file, a pipe, a terminal or a "
-                        "connected stream, since anything else could be a way out");
-    if (terminal->outer == STDIN_FILENO) {
-        fd = copy_of(terminal->slave);
-    } else if (S_ISREG(status.st_mode) && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY) {
-        fd = open(asb_fd_path(STDIN_FILENO).text, O_RDONLY | O_CLOEXEC);
+    if (fstat(STDIN_FILENO, &status) < 0 || S_ISDIR(status.st_mode))
+        return asb_fail(error, EISDIR, "standard input must not be a folder");
+    if (streams->terminal.outer == STDIN_FILENO) {
+        fd = copy_of(streams->terminal.slave);
+    } else if ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+        fd = copy_of(STDIN_FILENO);
+    } else if (S_ISREG(status.st_mode) || S_ISCHR(status.st_mode)) {
+        fd = open(asb_fd_path(STDIN_FILENO).text, O_RDONLY | O_NOCTTY | O_CLOEXEC);
         lseek(fd, lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
     } else {
-        fd = copy_of(STDIN_FILENO);
+        fd = relay_input(streams);
     }
     return fd < 0 ? asb_fail_system(error, errno, "cannot pass standard input on") : fd;
 }
@@ -69,19 +74,19 @@ static int open_output(struct asb_streams *streams, int fd, struct asb_relay *re
     return ends[1];
 }
 
-int asb_streams_open(struct asb_streams *streams, struct asb_outflow *output,
-                     struct asb_error *error)
+int asb_streams_open(struct asb_streams *streams, struct asb_flow *output, struct asb_error *error)
 {
     struct asb_relay *relays = streams->relays;
     int *inner = streams->inner;
 
-    *streams = (struct asb_streams){.inner = {-1, -1, -1}};
+    *streams = (struct asb_streams){.inner = {-1, -1, -1}, .inflow = {.wake = output->wake}};
+    streams->input = (struct asb_relay){.flow = &streams->inflow, .from = -1};
     for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
-        relays[i] = (struct asb_relay){.output = output, .from = -1};
+        relays[i] = (struct asb_relay){.flow = output, .from = -1};
     int result = asb_terminal_open(&streams->terminal, error);
     if (result < 0)
         return result;
-    inner[0] = open_input(&streams->terminal, error);
+    inner[0] = open_input(streams, error);
     if (inner[0] < 0)
         return inner[0];
 
@@ -111,12 +116,11 @@ static void close_inner(struct asb_streams *streams)
 int asb_streams_start(struct asb_streams *streams, struct asb_error *error)
 {
     close_inner(streams);
-    for (size_t i = 0; i < ASB_RELAY_COUNT; i++) {
-        int result = asb_relay_start(&streams->relays[i]);
-
-        if (result < 0)
-            return asb_fail_system(error, result, "cannot relay the command's output");
-    }
+    int result = asb_relay_start(&streams->input);
+    for (size_t i = 0; result == 0 && i < ASB_RELAY_COUNT; i++)
+        result = asb_relay_start(&streams->relays[i]);
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot relay the command's streams");
     asb_terminal_take(&streams->terminal);
     return 0;
 }
@@ -134,5 +138,6 @@ void asb_streams_release(struct asb_streams *streams)
     close_inner(streams);
     for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
         asb_relay_release(&streams->relays[i]);
+    asb_relay_release(&streams->input);
     asb_terminal_release(&streams->terminal);
 }

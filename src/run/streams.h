@@ -15,10 +15,12 @@ struct asb_streams {
     int inner[3]; /* the command's ends */
     struct asb_terminal terminal;
     struct asb_relay relays[ASB_RELAY_COUNT];
+    struct asb_relay input; /* only for a socket, or a pipe that is open both ways */
+    struct asb_flow inflow; /* no limit, and no scrubber */
 };
 
 /* It starts no thread, so the caller may still fork. Release the streams even if this fails. */
-ASB_MUST_CHECK int asb_streams_open(struct asb_streams *streams, struct asb_outflow *output,
+ASB_MUST_CHECK int asb_streams_open(struct asb_streams *streams, struct asb_flow *output,
                                     struct asb_error *error);
 
 /* Once the warden has its copies: closes ours, and starts to relay. */

@@ -149,7 +149,7 @@ static void on_relay_ended(struct keeper *keeper)
     eventfd_t count;
 
     eventfd_read(keeper->with.output->wake, &count);
-    if (keeper->ended || keeper->stopping || !asb_outflow_is_over(keeper->with.output))
+    if (keeper->ended || keeper->stopping || !asb_flow_is_over(keeper->with.output))
         return;
     keeper->stopping = true;
     keeper->deadline = asb_clock_ms(CLOCK_MONOTONIC) + GRACE_MS;

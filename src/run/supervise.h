@@ -10,7 +10,7 @@ ASB_MUST_CHECK int asb_supervise_signals(struct asb_error *error);
 struct asb_supervision {
     struct asb_jail *jail;
     struct asb_streams *streams;
-    struct asb_outflow *output;
+    struct asb_flow *output;
     int signals;
     int64_t wall_ms; /* what is left of the limit; 0 for none */
 };

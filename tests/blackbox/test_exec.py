@@ -169,3 +169,25 @@ def test_doctor_and_receipt_agree_on_the_differences(jail):
     assert doctor["differences"] == jail.record()["run"]["differences"]
     assert bool(doctor["differences"]) != doctor["checks"]["namespaces"]["ok"]
     assert not (jail.host.limit and doctor["checks"]["namespaces"]["ok"])
+
+
+def test_a_refused_command_is_pointed_at(one_jail):
+    one_jail.keys["denied_commands"] = ["git push*"]
+    lines = one_jail.exec("sh", "-c", "make && git push origin").stderr.splitlines()
+    assert lines[0] == "    sh -c make && git push origin"
+    assert lines[1] == "                  ^^^^^^^^^^^^^^^"
+
+
+def test_the_starting_folder_is_recorded_and_learnt_from(one_jail):
+    one_jail.put("sub/kept", "")
+    one_jail.flags = ["--root", one_jail.workspace]
+    one_jail.exec("sh", "-c", "false && echo x > never", cwd=one_jail.workspace / "sub")
+    assert one_jail.events(type="command.start")[0]["source"] == "sub"
+    assert "sub/never" in one_jail.run("policy", "learn", "last").stdout
+
+
+def test_a_link_can_be_replaced_under_a_narrow_policy(one_jail):
+    one_jail.keys["allowed_paths_write"] = ["*.so"]
+    done = one_jail.sh("ln -s one a.so && ln -sf two a.so && readlink a.so && ! ln -s one other")
+    assert (done.returncode, done.stdout) == (0, "two\n")
+    assert sorted(os.listdir(one_jail.workspace)) == ["a.so", "src"]

@@ -150,7 +150,7 @@ decoy = socket.socket()
 attempt(decoy.bind, {other.getsockname()})
 decoy.listen()
 print(attempt(c, "connect", 0, bytes(16), 16))  # AF_UNSPEC dissolves a connection
-print(attempt(socket.socket(fileno=0).connect, {other.getsockname()}))
+print(attempt(lambda: socket.socket(fileno=0).connect({other.getsockname()})))
 """,
             stdin=given,
         )

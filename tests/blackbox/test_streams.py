@@ -45,14 +45,37 @@ def test_input_can_be_reopened_but_never_written(jail):
     assert not path.stat().st_mode & 0o111
 
 
-def test_input_that_could_be_a_way_out_is_refused(one_jail):
+def test_a_folder_as_input_is_refused(one_jail):
     folder = os.open(one_jail.neighbour, os.O_RDONLY)
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagrams:
-        for source in (folder, datagrams):
-            done = one_jail.exec("touch", "ran", stdin=source)
-            assert (done.returncode, "standard input" in done.stderr) == (125, True)
+    done = one_jail.exec("touch", "ran", stdin=folder)
     os.close(folder)
+    assert (done.returncode, "standard input" in done.stderr) == (125, True)
     assert not one_jail.has("ran")
+
+
+def test_a_socket_as_input_is_one_way(jail):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"given\n")
+        ours.shutdown(socket.SHUT_WR)
+        assert jail.sh("cat; echo back >&0", stdin=theirs).stdout == "given\n"
+        theirs.close()
+        assert ours.recv(10) == b""
+
+
+def test_a_silent_socket_as_input_does_not_hold_the_end_up(one_jail):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        assert one_jail.exec("true", stdin=theirs).returncode == 0
+
+
+def test_nothing_can_be_pushed_into_a_pipe_that_the_users_shell_reads(one_jail):
+    reader, writer = os.pipe()
+    os.write(writer, b"given\n")
+    done = one_jail.sh("head -n 1 /dev/stdin; echo planted > /dev/stdin", stdin=reader)
+    os.close(writer)
+    with open(reader) as rest:
+        assert (done.stdout, rest.read()) == ("given\n", "")
 
 
 def test_output_that_cannot_be_written_is_no_success(one_jail):

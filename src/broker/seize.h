@@ -1,0 +1,7 @@
+/* Taking hold of a thread that is about to exec. */
+#pragma once
+
+#include "broker/call.h"
+
+/* Returns whether the caller is now traced, and will stop whether its exec succeeds or fails. */
+bool asb_seize(const struct asb_call *call);
