@@ -16,7 +16,6 @@
 enum {
     CHUNK_SIZE = 16384,
     REMOVAL_DEPTH = 32,
-    UNIQUE_NAME_SIZE = 32,
 };
 
 int asb_open_no_links(int folder, const char *path, int flags, mode_t mode)
@@ -82,26 +81,30 @@ int asb_copy_contents(int from, int to)
     return size < 0 ? -errno : 0;
 }
 
-static int unique_name(char name[UNIQUE_NAME_SIZE])
+static int unique_name(char name[ASB_UNIQUE_NAME_SIZE])
 {
     uint64_t random = 0;
     int result = getrandom(&random, sizeof random, 0) < 0 ? -errno : 0;
 
-    snprintf(name, UNIQUE_NAME_SIZE, ".asb-%016" PRIx64, random);
+    snprintf(name, ASB_UNIQUE_NAME_SIZE, ".asb-%016" PRIx64, random);
     return result;
+}
+
+int asb_create_unique(int folder, char name[ASB_UNIQUE_NAME_SIZE], mode_t mode)
+{
+    int result = unique_name(name);
+
+    return result < 0 ? result : asb_open_no_links(folder, name, O_WRONLY | O_CREAT | O_EXCL, mode);
 }
 
 int asb_replace_file(int folder, const char *name, const void *bytes, size_t length, mode_t mode)
 {
-    char temporary[UNIQUE_NAME_SIZE];
-    int result = unique_name(temporary);
+    char temporary[ASB_UNIQUE_NAME_SIZE];
+    ASB_AUTO_CLOSE int fd = asb_create_unique(folder, temporary, mode);
 
-    if (result < 0)
-        return result;
-    ASB_AUTO_CLOSE int fd = asb_open_no_links(folder, temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
     if (fd < 0)
         return fd;
-    result = asb_write_all(fd, bytes, length);
+    int result = asb_write_all(fd, bytes, length);
     if (result == 0 && renameat(folder, temporary, folder, name) < 0)
         result = -errno;
     if (result < 0)
@@ -170,7 +173,7 @@ static int remove_listed(void *context, int folder, const struct dirent *entry)
 /* Stack and descriptors stay bounded: what lies too deep is moved to the top for a later pass. */
 static int hoist(const struct removal *removal, int folder, const char *name)
 {
-    char hoisted[UNIQUE_NAME_SIZE];
+    char hoisted[ASB_UNIQUE_NAME_SIZE];
     int result = unique_name(hoisted);
 
     if (result == 0 && renameat(folder, name, removal->top, hoisted) < 0)

@@ -21,6 +21,11 @@ ASB_MUST_CHECK int asb_write_all(int fd, const void *bytes, size_t length);
 /* Copies the rest of `from` to `to`. */
 ASB_MUST_CHECK int asb_copy_contents(int from, int to);
 
+#define ASB_UNIQUE_NAME_SIZE 32
+
+/* Makes a file with a new, hidden name in `folder`, and returns it open for writing. */
+ASB_MUST_CHECK int asb_create_unique(int folder, char name[ASB_UNIQUE_NAME_SIZE], mode_t mode);
+
 /* Replaces the entry `name` of `folder` in one step. It does not sync. */
 ASB_MUST_CHECK int asb_replace_file(int folder, const char *name, const void *bytes, size_t length,
                                     mode_t mode);

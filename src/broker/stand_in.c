@@ -117,7 +117,7 @@ int asb_stand_in_serve(struct asb_call *call, struct asb_node *node,
         struct asb_event event = {.type = ASB_EVENT_FILE_READ,
                                   .target = node->path,
                                   .decision = *decision,
-                                  .detail = "a harmless stand-in was served"};
+                                  .detail = ASB_DETAIL_STAND_IN};
 
         event.decision.finding = ASB_FINDING_NONE;
         result = asb_gate_record(call, &event) == -EIO ? -EIO : 0;

@@ -16,7 +16,7 @@ static const struct asb_verb *const verbs[] = {
 /* Whether the verb's name starts with the whole word `first`. */
 static bool in_family(const struct asb_verb *verb, const char *first)
 {
-    return verb && asb_text_starts(verb->name, first) && strcspn(verb->name, " ") == strlen(first);
+    return asb_text_starts(verb->name, first) && strcspn(verb->name, " ") == strlen(first);
 }
 
 /* Lists the verbs of one family, or all if it is NULL. */
@@ -26,7 +26,7 @@ static int print_verbs(const char *family)
 
     asb_buffer_add_text(&text, "usage: agent-sandbox VERB [OPTION]... [ARGUMENT]...\n\n");
     for (size_t i = 0; i < ASB_COUNT(verbs); i++)
-        if (verbs[i] && (!family || in_family(verbs[i], family)))
+        if (!family || in_family(verbs[i], family))
             asb_buffer_format(&text, "  %-14s %s\n", verbs[i]->name, verbs[i]->summary);
     asb_buffer_add_text(&text, "\nEvery verb takes --help. --version prints the version.\n");
     return asb_cli_print(&text, ASB_EXIT_OK);

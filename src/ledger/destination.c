@@ -4,9 +4,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 int asb_destination_check(const struct asb_destination *place, struct asb_error *error)
@@ -41,13 +39,9 @@ static int take_name(const struct asb_destination *place, const char *temporary)
 int asb_destination_replace(const struct asb_destination *place, asb_destination_writer *write,
                             void *context, struct asb_error *error)
 {
-    char temporary[32];
-    uint64_t random = 0;
-    int fd = getrandom(&random, sizeof random, 0) < 0 ? -errno : 0;
+    char temporary[ASB_UNIQUE_NAME_SIZE];
+    int fd = asb_create_unique(place->folder, temporary, 0666);
 
-    snprintf(temporary, sizeof temporary, ".asb-%016" PRIx64, random);
-    if (fd == 0)
-        fd = asb_open_no_links(place->folder, temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
     if (fd < 0)
         return asb_fail_system(error, fd, "cannot write %s", place->name);
 
