@@ -34,11 +34,11 @@ static const struct {
 static size_t plain_size(const char *text)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer printed = {0};
-    char character[5] = "";
+    char character[5];
     uint32_t code = 0;
     size_t size = asb_text_decode(text, strlen(text), &code);
 
-    memcpy(character, text, size);
+    *(char *)mempcpy(character, text, size) = '\0';
     asb_text_printable(&printed, character);
     return printed.length == size && code != 0xfffd ? size : 0;
 }

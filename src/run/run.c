@@ -156,6 +156,9 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
 {
     const struct asb_policy *policy = run->policy;
 
+    for (; *argv; argv++)
+        if (asb_list_add(&run->first_command, *argv) < 0)
+            return asb_fail_system(error, ENOMEM, "cannot record the command");
     asb_controls_describe(&run->controls, policy, run->landlock, run->namespaces);
     run->receipt = (struct asb_receipt){
         .journal = run->journal,
@@ -164,7 +167,7 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
         .run =
             {
                 .id = run->id,
-                .command = (const char *const *)argv,
+                .command = (const char *const *)run->first_command.items,
                 .workspace = run->place.workspace,
                 .policy_name = policy->name,
                 .policy_version = policy->version,
@@ -261,6 +264,7 @@ void asb_run_free(struct asb_run **address)
     if (run->folder >= 0 && !run->begun)
         discard_unstarted(run);
     asb_buffer_release(&run->pointer);
+    asb_list_release(&run->first_command);
     asb_digest_release(&run->digest);
     asb_changes_release(&run->changes);
     asb_receipt_release(&run->receipt);

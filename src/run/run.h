@@ -47,6 +47,7 @@ struct asb_run {
     struct asb_snapshot *before;
     struct asb_snapshot *after;
     struct asb_receipt receipt;
+    struct asb_list first_command;
     struct asb_controls controls;
     bool begun; /* run.start is recorded, so the run must be closed */
 

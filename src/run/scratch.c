@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "broker/broker.h"
 #include "git/home.h"
 #include "ledger/journal.h"
 #include "ledger/store.h"
@@ -145,15 +146,31 @@ int asb_scratch_furnish(const struct asb_scratch *scratch, const struct asb_surv
     return result < 0 ? asb_fail_system(error, result, "cannot furnish %s", path) : 0;
 }
 
-static void *remove_folder(void *context)
+/* A failure shows when the whole is removed. */
+static bool remove_part(const struct asb_scratch *scratch, const char *name)
 {
-    struct asb_scratch *scratch = context;
+    return asb_remove_tree(scratch->claims, name) == 0;
+}
 
+static void *remove_home(void *scratch)
+{
+    remove_part(scratch, "home");
+    return NULL;
+}
+
+static void remove_all(struct asb_scratch *scratch)
+{
+    /* Freeing a folder can wait on the disk, so we do our share before we wait for the thread. */
+    if (scratch->removing) {
+        remove_part(scratch, "tmp");
+        remove_part(scratch, ASB_SCRATCH_SHARED);
+        pthread_join(scratch->remover, NULL);
+        scratch->removing = false;
+    }
     /* If it cannot go now, the link stays and a later run tries again. */
     if (scratch->path[0] != '\0' && asb_remove_tree(AT_FDCWD, scratch->path) == 0)
         unlinkat(scratch->live, scratch->id, 0);
     scratch->path[0] = '\0';
-    return NULL;
 }
 
 void asb_scratch_start_removal(struct asb_scratch *scratch)
@@ -163,17 +180,14 @@ void asb_scratch_start_removal(struct asb_scratch *scratch)
     /* The receipt may need the space, and can be as large as the journal. */
     scratch->removing = fstatfs(scratch->claims, &disk) == 0 &&
                         disk.f_bavail * (uint64_t)disk.f_bsize > ASB_JOURNAL_MAX_BYTES &&
-                        asb_thread_start(&scratch->remover, remove_folder, scratch) == 0;
+                        asb_thread_start(&scratch->remover, remove_home, scratch) == 0;
     if (!scratch->removing)
-        remove_folder(scratch);
+        remove_all(scratch);
 }
 
 void asb_scratch_release(struct asb_scratch *scratch)
 {
-    if (scratch->removing)
-        pthread_join(scratch->remover, NULL);
-    scratch->removing = false;
-    remove_folder(scratch);
+    remove_all(scratch);
     asb_close(&scratch->claims);
     asb_close(&scratch->live);
 }

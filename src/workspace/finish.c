@@ -16,8 +16,6 @@ struct finisher {
     const struct asb_changes *changes;
     int contents;
     FILE *final;
-    uint64_t paths_end;
-    bool saw_hard_links;
     struct asb_parent parent;
 };
 
@@ -100,37 +98,8 @@ static int record_touched(struct finisher *finisher)
     char path[PATH_MAX];
     int result = asb_saved_begin(finisher->folder, ASB_SAVED_PATHS, &file);
 
-    while (result == 0 && (result = asb_saved_next(file, &state, path)) > 0) {
-        finisher->paths_end += sizeof state + state.path_length;
-        finisher->saw_hard_links |= S_ISREG(state.mode) && state.links > 1;
+    while (result == 0 && (result = asb_saved_next(file, &state, path)) > 0)
         result = record_final(finisher, path);
-    }
-    return result;
-}
-
-/* A write through one name of a file changes the others too, and the broker saw only the one. */
-static int record_siblings(struct finisher *finisher)
-{
-    const struct asb_list *modified = &finisher->changes->modified;
-    ASB_AUTO_CLOSE int paths = asb_open_no_links(finisher->folder, ASB_SAVED_PATHS, O_WRONLY, 0);
-    int result = paths < 0 ? paths : 0;
-
-    if (result == 0 && ftruncate(paths, (off_t)finisher->paths_end) < 0)
-        return -errno;
-    for (size_t i = 0; result == 0 && i < modified->count; i++) {
-        const char *path = modified->items[i];
-        struct asb_saved state;
-
-        if (strlen(path) >= PATH_MAX)
-            continue;
-        const char *name = asb_parent_enter(&finisher->parent, path);
-        if (asb_saved_look(finisher->parent.fd, name, &state) < 0 || !S_ISREG(state.mode))
-            continue;
-        state.flags = ASB_SAVED_SIBLING;
-        result = asb_saved_append(paths, &finisher->paths_end, state, path);
-        if (result == 0)
-            result = record_final(finisher, path);
-    }
     return result;
 }
 
@@ -148,8 +117,6 @@ static int finish(struct finisher *finisher)
         return -ENOMEM;
     }
     int result = fputs(ASB_SAVED_MAGIC, finisher->final) < 0 ? -errno : record_touched(finisher);
-    if (result == 0 && finisher->saw_hard_links)
-        result = record_siblings(finisher);
     if (result == 0 &&
         (fflush(finisher->final) != 0 ||
          renameat(finisher->folder, UNFINISHED, finisher->folder, ASB_SAVED_FINAL) < 0))
@@ -170,7 +137,6 @@ int asb_originals_finish(int run_folder, int workspace, const struct asb_changes
         .folder = folder,
         .changes = changes,
         .contents = -1,
-        .paths_end = ASB_SAVED_MAGIC_SIZE,
         .parent = {workspace, -1},
     };
     int result = folder < 0 ? folder : finish(&finisher);

@@ -60,7 +60,7 @@ static int share_first_state(struct loader *loader, struct asb_touched *touched)
     if (place) {
         touched->first = loader->history->touched[*place].first;
         touched->order = *place;
-    } else if (first->links > 1 && !(first->flags & ASB_SAVED_SIBLING)) {
+    } else if (first->links > 1) {
         place = asb_map_insert(&loader->shared_files, identity, sizeof identity);
         if (!place)
             return -ENOMEM;
@@ -81,7 +81,7 @@ static int add_touched(struct loader *loader, struct asb_touched *touched, const
     check_bounds(history, &touched->final);
     touched->order = history->count;
     int result = S_ISREG(touched->first.mode) ? share_first_state(loader, touched) : 0;
-    if (result < 0 || (touched->first.flags & ASB_SAVED_SIBLING))
+    if (result < 0)
         return result;
     if (!asb_map_insert(&loader->paths, path, strlen(path)) ||
         asb_array_grow(&history->touched, history->count, sizeof *touched) < 0)

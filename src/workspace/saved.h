@@ -23,11 +23,10 @@
 
 enum asb_saved_flag {
     ASB_SAVED_STORED = 1 << 0,   /* its contents are at `offset` */
-    ASB_SAVED_SIBLING = 1 << 1,  /* untouched, but perhaps a hard link to a file that was */
-    ASB_SAVED_OVERFLOW = 1 << 2, /* no path: from here on nothing was recorded */
-    ASB_SAVED_SHOWN = 1 << 3,    /* among the run's changes */
-    ASB_SAVED_INDEX = 1 << 4,    /* at `offset` is the digest of what a git index stages */
-    ASB_SAVED_UNKNOWN = 1 << 5,  /* it could not be looked at */
+    ASB_SAVED_OVERFLOW = 1 << 1, /* no path: from here on nothing was recorded */
+    ASB_SAVED_SHOWN = 1 << 2,    /* among the run's changes */
+    ASB_SAVED_INDEX = 1 << 3,    /* at `offset` is the digest of what a git index stages */
+    ASB_SAVED_UNKNOWN = 1 << 4,  /* it could not be looked at */
 };
 
 /* What was at a path. Times are nanoseconds since 1970. */

@@ -57,7 +57,7 @@ static int fill_file(const struct job *job, int fd)
     return result;
 }
 
-/* Writing into the same file keeps its attributes, and repairs its other hard links too. */
+/* Writing into the same file keeps its attributes. */
 static int rewrite(const struct job *job)
 {
     const struct asb_saved *now = &job->step->now;

@@ -1,10 +1,19 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 from jail import HOSTS, Jail
 from scene import BUILD, Scene
+
+
+def pytest_configure():
+    """A shell starts background jobs with signals ignored, which every child would inherit."""
+    for name in ("HUP", "INT", "QUIT", "TERM", "TSTP", "TTIN", "TTOU"):
+        if signal.getsignal(number := signal.Signals["SIG" + name]) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 @pytest.fixture

@@ -157,9 +157,8 @@ def test_a_folder_that_has_gone_is_made_again(scene):
 @pytest.mark.parametrize(
     "steps",
     [
-        [("echo 1 > a", "a")],
         [("echo 1 > a", "a"), ("echo 2 > b", "b")],
-        [("echo 1 > a; rm a", "a")],
+        [("rm a", "a")],
         [("echo 1 > a; rm a", "a"), ("rm b", "b")],
     ],
 )

@@ -40,7 +40,7 @@ static const char harmless[] =
     /* waiting */
     "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
     "epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime "
-    "timerfd_gettime futex futex_waitv nanosleep clock_nanosleep pause sched_yield restart_syscall "
+    "timerfd_gettime futex nanosleep clock_nanosleep pause sched_yield restart_syscall "
     /* memory */
     "brk mmap munmap mremap mprotect msync madvise mincore mlock mlock2 munlock mlockall "
     "munlockall membarrier mbind get_mempolicy set_mempolicy pkey_alloc pkey_free pkey_mprotect "
@@ -67,8 +67,9 @@ static const char harmless[] =
 
 /* Newer than our libseccomp may be. From 424 on, every architecture has the same numbers. */
 static const int harmless_numbers[] = {
-    451 /* cachestat */,  453 /* map_shadow_stack */, 454 /* futex_wake */,
-    455 /* futex_wait */, 456 /* futex_requeue */,    462 /* mseal */,
+    449 /* futex_waitv */, 451 /* cachestat */,  453 /* map_shadow_stack */,
+    454 /* futex_wake */,  455 /* futex_wait */, 456 /* futex_requeue */,
+    462 /* mseal */,
 };
 
 static const char signals[] =
