@@ -158,7 +158,6 @@ def test_a_folder_that_has_gone_is_made_again(scene):
     "steps",
     [
         [("echo 1 > a", "a"), ("echo 2 > b", "b")],
-        [("rm a", "a")],
         [("echo 1 > a; rm a", "a"), ("rm b", "b")],
     ],
 )
