@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "report/summary.h"
+#include "run/environment.h"
 #include "run/run.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -74,6 +76,19 @@ static void print_closing_lines(const struct asb_run *run, const char *receipt)
     fputs(asb_buffer_text(&text), stderr);
 }
 
+/* In a container, root often works in a folder that is mounted from a user of the host. */
+static void warn_of_foreign_workspace(const char *workspace)
+{
+    struct stat status;
+
+    if (geteuid() == 0 && stat(workspace, &status) == 0 && status.st_uid != 0 &&
+        !(status.st_mode & S_IWOTH))
+        asb_cli_say(
+            "the workspace belongs to user %u, and root has no special rights in the sandbox; "
+            "to change files there, run as that user",
+            status.st_uid);
+}
+
 static int run_once(const struct asb_run_request *request, char *const *argv)
 {
     ASB_AUTO(asb_run_free) struct asb_run *run = NULL;
@@ -83,6 +98,7 @@ static int run_once(const struct asb_run_request *request, char *const *argv)
         return asb_cli_fail(&error, ASB_EXIT_CANNOT_START);
     for (size_t i = 0; i < run->policy->notices.count; i++)
         asb_cli_say("%s", run->policy->notices.items[i]);
+    warn_of_foreign_workspace(run->place.workspace);
 
     int exit_code = asb_run_command(run, argv, &error);
     if (error.message[0] != '\0')
@@ -115,6 +131,11 @@ static int run(const struct asb_arguments *arguments)
 
     if (arguments->operands[0][0] == '\0') {
         asb_cli_say("the command is empty");
+        return ASB_EXIT_CANNOT_START;
+    }
+    if (getenv(ASB_RUN_VARIABLE)) {
+        asb_cli_say("this is the sandbox of run %s, and another cannot start inside it",
+                    getenv(ASB_RUN_VARIABLE));
         return ASB_EXIT_CANNOT_START;
     }
     if (!raise_fence(&fence))

@@ -139,6 +139,6 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
     if (result == 0)
         result = asb_list_format(environment, "PWD=%s", folder);
     if (result == 0)
-        result = asb_list_format(environment, "AGENT_SANDBOX_RUN=%s", id);
+        result = asb_list_format(environment, ASB_RUN_VARIABLE "=%s", id);
     return result < 0 ? result : advise(context, folder, environment);
 }

@@ -3,6 +3,9 @@
 
 #include "decide/decide.h"
 
+/* Holds the id of the run, inside its sandbox. */
+#define ASB_RUN_VARIABLE "AGENT_SANDBOX_RUN"
+
 /* Adds "NAME=VALUE" entries for a command of the run `id` that starts in `folder`. */
 ASB_MUST_CHECK int asb_environment_build(const struct asb_context *context, const char *id,
                                          const char *folder, struct asb_list *environment);

@@ -191,3 +191,23 @@ def test_a_link_can_be_replaced_under_a_narrow_policy(one_jail):
     done = one_jail.sh("ln -s one a.so && ln -sf two a.so && readlink a.so && ! ln -s one other")
     assert (done.returncode, done.stdout) == (0, "two\n")
     assert sorted(os.listdir(one_jail.workspace)) == ["a.so", "src"]
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give the workspace to another user")
+def test_root_is_told_why_it_cannot_change_another_users_workspace(one_jail):
+    os.chown(one_jail.workspace, 1234, 1234)
+    done = one_jail.exec("touch", "made")
+    assert (one_jail.has("made"), "belongs to user 1234" in done.stderr) == (False, True)
+
+
+def test_many_runs_at_once_share_one_state_folder(one_jail):
+    receipts = [one_jail.root / f"{number}.json" for number in range(24)]
+    keepers = [one_jail.start("exec", "--receipt", path, "--", "true") for path in receipts]
+    assert [one_jail.finish(keeper).returncode for keeper in keepers] == [0] * len(receipts)
+    assert {one_jail.run("verify", path).returncode for path in receipts} == {0}
+
+
+def test_a_sandbox_inside_a_sandbox_says_why_it_cannot_start(one_jail):
+    done = one_jail.exec(one_jail.program, "exec", "--", "touch", "ran")
+    assert (done.returncode, "cannot start inside" in done.stderr) == (125, True), done.stderr
+    assert not one_jail.has("ran")
