@@ -48,8 +48,8 @@ static unsigned facts_for(const struct asb_broker *broker, enum asb_action_kind 
                           const struct asb_node *node)
 {
     const struct stat *status = &node->status;
-    bool input = node->object >= 0 && status->st_ino == broker->input.st_ino &&
-                 status->st_dev == broker->input.st_dev;
+    bool input = node->object >= 0 && !S_ISCHR(status->st_mode) &&
+                 status->st_ino == broker->input.st_ino && status->st_dev == broker->input.st_dev;
 
     /*
      * /dev/stdin may open the user's input again, but only to read: the user's shell may be reading

@@ -49,6 +49,7 @@ struct asb_journal {
     /* Kept between events, to spare allocations. */
     struct asb_buffer line;
     struct asb_buffer target;
+    struct asb_buffer source;
     struct asb_buffer detail;
     struct asb_buffer word;
     struct asb_buffer words;
@@ -170,9 +171,10 @@ static int prepare(struct asb_journal *journal, struct asb_event *event)
     event->argv_sha256 = NULL;
     if (result == 0 && event->argv)
         result = prepare_argv(journal, event);
-    if (result == 0 &&
-        (event->type == ASB_EVENT_COMMAND_START || event->type == ASB_EVENT_COMMAND_END))
+    if (result == 0)
         result = prepare_text(journal, &event->target, &journal->target);
+    if (result == 0)
+        result = prepare_text(journal, &event->source, &journal->source);
     return result;
 }
 
@@ -360,7 +362,7 @@ void asb_journal_free(struct asb_journal **journal)
 
     if (!freed)
         return;
-    struct asb_buffer *buffers[] = {&freed->line, &freed->target, &freed->detail,
+    struct asb_buffer *buffers[] = {&freed->line, &freed->target, &freed->source, &freed->detail,
                                     &freed->word, &freed->words,  &freed->argv};
     for (size_t i = 0; i < ASB_COUNT(buffers); i++)
         asb_buffer_release(buffers[i]);

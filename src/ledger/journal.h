@@ -15,7 +15,7 @@
 
 #define ASB_JOURNAL_FILE "journal"
 #define ASB_JOURNAL_MAX_BYTES ((uint64_t)2 << 30)
-/* Longer argv, and longer text other than a file's name, is cut. */
+/* Longer argv and text is cut. No file's name is as long. */
 #define ASB_JOURNAL_TEXT_BYTES 8192
 
 /* Appends to `out` what may be recorded of `text`. In argv, `previous` is the word before it. */
@@ -23,7 +23,7 @@ typedef void asb_text_filter(void *context, const char *previous, const char *te
                              struct asb_buffer *out);
 
 struct asb_journal_options {
-    /* Sees argv, `detail`, a command's target and the run's command. May be NULL. */
+    /* Sees argv, `detail`, `target`, `source` and the run's command. May be NULL. */
     asb_text_filter *filter;
     void *context;
     uint64_t max_bytes; /* 0 means ASB_JOURNAL_MAX_BYTES, which is also the most allowed */

@@ -201,6 +201,37 @@ static void record_stray(void *context, const char *path)
         return;
 }
 
+static int scrub_names(const struct asb_scrubber *scrubber, struct asb_list *names)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer scrubbed = {0};
+
+    for (size_t i = 0; i < names->count; i++) {
+        asb_buffer_truncate(&scrubbed, 0);
+        if (asb_scrub_word(scrubber, NULL, names->items[i], &scrubbed) == 0)
+            continue;
+        char *name = strdup(asb_buffer_text(&scrubbed));
+        if (!name)
+            return -ENOMEM;
+        free(names->items[i]);
+        names->items[i] = name;
+    }
+    asb_list_sort(names);
+    return 0;
+}
+
+/* The originals have the true names by now, for diff and undo. */
+static int scrub_changes(struct asb_run *run, struct asb_error *error)
+{
+    struct asb_changes *changes = &run->changes;
+
+    if (scrub_names(run->scrubber, &changes->added) == 0 &&
+        scrub_names(run->scrubber, &changes->modified) == 0 &&
+        scrub_names(run->scrubber, &changes->deleted) == 0)
+        return 0;
+    asb_changes_release(changes);
+    return asb_fail_system(error, ENOMEM, "cannot list the changes");
+}
+
 static int find_changes(struct asb_run *run, struct asb_error *error)
 {
     int result = take_snapshot(run, &run->after, error);
@@ -224,6 +255,8 @@ int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
 
     /* Each step is tried whatever came of the last, so that as much as possible is on record. */
     int result = find_changes(run, error);
+    if (scrub_changes(run, error) < 0)
+        result = -ENOMEM;
     if (result < 0)
         *exit_code = ASB_EXIT_CANNOT_START;
     else if (*exit_code == 0 && run->policy->fail_on != ASB_LEVEL_NONE &&

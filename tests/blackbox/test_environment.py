@@ -97,3 +97,13 @@ def test_on_a_runner_all_output_lies_within_a_fence(one_jail):
     token = re.fullmatch("::stop-commands::([0-9a-f]{32})", lines[0])[1]
     assert lines[-1] == f"::{token}::"
     assert done.stderr.count(token) == 2
+
+
+def test_a_secret_in_a_files_name_stays_out_of_the_record_and_is_still_undone(one_jail):
+    one_jail.put("known", TOKEN)
+    done = one_jail.sh('echo x > "a-$(cat known)"; mv a-* "b $(cat known)"')
+    assert TOKEN not in done.stderr + one_jail.receipt.read_text()
+    assert "REDACTED" in one_jail.record()["changes"]["added"][0]
+    assert one_jail.run("verify", one_jail.receipt).returncode == 0
+    assert one_jail.run("undo", "last").returncode == 0
+    assert not one_jail.has(f"b {TOKEN}")

@@ -68,7 +68,7 @@ def console(jail):
 
 
 def test_typing_and_end_of_file(console):
-    console.run("test -t 0 -a -t 1 -a -t 2 && echo ready; tr a-z A-Z")
+    console.run("test -t 0 -a -t 1 -a -t 2 && echo ready > /dev/stdout; tr a-z A-Z")
     console.expect("ready\r\n")
     console.send("hello\n\x04")
     console.expect("HELLO\r\n")
