@@ -35,6 +35,14 @@ file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
+# A folder with a CMakeLists.txt of its own is a helper program, so that its large libraries are
+# loaded only by the runs that need it.
+file(GLOB helper_folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} src/*/CMakeLists.txt)
+list(TRANSFORM helper_folders REPLACE /CMakeLists.txt "")
+foreach(folder ${helper_folders})
+    list(FILTER core_sources EXCLUDE REGEX "/${folder}/[^/]*$")
+endforeach()
+
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated
                                        ${LIBRARIES_INCLUDE_DIRS})
@@ -56,6 +64,19 @@ target_sources(core PRIVATE generated/filters.inc)
 add_executable(agent-sandbox ${cli_sources})
 target_link_libraries(agent-sandbox PRIVATE core)
 install(TARGETS agent-sandbox)
+
+function(asb_helper name)
+    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    add_executable(agent-sandbox-${name} ${sources})
+    target_link_libraries(agent-sandbox-${name} PRIVATE core ${ARGN})
+    set_target_properties(agent-sandbox-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                           ${CMAKE_BINARY_DIR})
+    add_dependencies(agent-sandbox agent-sandbox-${name})
+    install(TARGETS agent-sandbox-${name} DESTINATION libexec/agent-sandbox)
+endfunction()
+foreach(folder ${helper_folders})
+    add_subdirectory(${folder})
+endforeach()
 add_subdirectory(fuzz)
 
 if(ASB_TESTS)

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/list.h"
 
 #include <stdbool.h>
 
@@ -20,12 +21,18 @@ struct asb_option {
     const char *name;  /* without the dashes */
     const char *value; /* what help calls its value; NULL for a switch */
     const char *help;
+    enum {
+        ASB_OPTION_ONCE,
+        ASB_OPTION_REPEATED,
+        ASB_OPTION_SECRET, /* an empty value counts as absent, as an unset CI secret gives one */
+    } use;
 };
 
 struct asb_arguments {
     /* By the option's place in the verb's table: its value, "" for a switch, NULL if absent. */
     const char *options[ASB_OPTIONS_MAX];
-    char **operands; /* ends with NULL */
+    struct asb_list repeated[ASB_OPTIONS_MAX]; /* every value of a repeated option */
+    char **operands;                           /* ends with NULL */
     int count;
 };
 

@@ -23,23 +23,34 @@ static int print_help(const struct asb_verb *verb)
         char form[64];
 
         snprintf(form, sizeof form, "%s %s", option->name, option->value ? option->value : "");
-        asb_buffer_format(&text, "  --%-18s %s\n", form, option->help);
+        asb_buffer_format(&text, "  --%-22s %s\n", form, option->help);
     }
-    asb_buffer_format(&text, "  --%-18s %s\n", "help", "show this text");
+    asb_buffer_format(&text, "  --%-22s %s\n", "help", "show this text");
     return asb_cli_print(&text, ASB_EXIT_OK);
 }
 
-static int store(const struct option *option, struct asb_arguments *arguments,
+static int store(const struct asb_verb *verb, int row, struct asb_arguments *arguments,
                  struct asb_error *error)
 {
-    const char **value = &arguments->options[option->val - FIRST_OPTION];
+    const struct asb_option *option = &verb->options[row];
+    const char **value = &arguments->options[row];
 
-    if (*value && option->has_arg)
+    if (*value && option->value && option->use != ASB_OPTION_REPEATED)
         return asb_fail(error, EINVAL, "--%s is given twice", option->name);
-    if (option->has_arg && optarg[0] == '\0')
-        return asb_fail(error, EINVAL, "--%s is empty", option->name);
-    *value = option->has_arg ? optarg : "";
+    if (option->value && optarg[0] == '\0')
+        return option->use == ASB_OPTION_SECRET
+                   ? 0
+                   : asb_fail(error, EINVAL, "--%s is empty", option->name);
+    if (option->use == ASB_OPTION_REPEATED && asb_list_add(&arguments->repeated[row], optarg) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot keep --%s", option->name);
+    *value = option->value ? optarg : "";
     return 0;
+}
+
+static void release_arguments(struct asb_arguments *arguments)
+{
+    for (size_t i = 0; i < ASB_OPTIONS_MAX; i++)
+        asb_list_release(&arguments->repeated[i]);
 }
 
 /* Returns HELP if that was asked for. words[0] is the verb's last word. */
@@ -63,7 +74,7 @@ static int parse(const struct asb_verb *verb, int count, char **words,
             return asb_fail(error, EINVAL, "unknown option -%c", optopt);
         if (found < FIRST_OPTION)
             return asb_fail(error, EINVAL, "unknown option %s", words[optind - 1]);
-        if (store(&table[found - FIRST_OPTION + 1], arguments, error) < 0)
+        if (store(verb, found - FIRST_OPTION, arguments, error) < 0)
             return -EINVAL;
     }
 
@@ -78,7 +89,7 @@ static int parse(const struct asb_verb *verb, int count, char **words,
 
 int asb_cli_dispatch(const struct asb_verb *verb, int count, char **words)
 {
-    struct asb_arguments arguments = {0};
+    ASB_AUTO(release_arguments) struct asb_arguments arguments = {0};
     struct asb_error error;
     int result = parse(verb, count, words, &arguments, &error);
 

@@ -27,8 +27,8 @@ def programs():
     """Copies of the programs that any user can run, wherever the checkout is."""
     with tempfile.TemporaryDirectory(prefix="asb-programs-", dir="/var/tmp") as folder:
         Path(folder).chmod(0o755)
-        for name in ("agent-sandbox", "limited_host"):
-            shutil.copy(BUILD / name, folder)
+        for program in [*BUILD.glob("agent-sandbox*"), BUILD / "limited_host"]:
+            shutil.copy(program, folder)
         yield Path(folder)
 
 

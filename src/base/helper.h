@@ -1,0 +1,17 @@
+/* The helper programs, which are installed with this one and started on demand. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* The descriptor on which a helper finds its channel. */
+#define ASB_HELPER_CHANNEL 3
+
+/*
+ * Starts agent-sandbox-`name` in a session of its own, with no signal blocked and only
+ * `environment`, which may be NULL. It inherits `channel` and standard error, and nothing else.
+ * Returns its pid.
+ */
+ASB_MUST_CHECK pid_t asb_helper_start(const char *name, int channel, char *const *environment,
+                                      struct asb_error *error);
