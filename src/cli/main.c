@@ -7,10 +7,23 @@
 #include <unistd.h>
 
 static const struct asb_verb *const verbs[] = {
-    &asb_verb_init,         &asb_verb_doctor,       &asb_verb_exec,          &asb_verb_verify,
-    &asb_verb_inspect,      &asb_verb_redact,       &asb_verb_runs,          &asb_verb_show,
-    &asb_verb_diff,         &asb_verb_undo,         &asb_verb_policy_check,  &asb_verb_policy_show,
-    &asb_verb_policy_trust, &asb_verb_policy_learn, &asb_verb_policy_unused,
+    /* clang-format off */
+    &asb_verb_init,
+    &asb_verb_doctor,
+    &asb_verb_exec,
+    &asb_verb_verify,
+    &asb_verb_inspect,
+    &asb_verb_redact,
+    &asb_verb_runs,
+    &asb_verb_show,
+    &asb_verb_diff,
+    &asb_verb_undo,
+    &asb_verb_policy_check,
+    &asb_verb_policy_show,
+    &asb_verb_policy_trust,
+    &asb_verb_policy_learn,
+    &asb_verb_policy_unused,
+    /* clang-format on */
 };
 
 /* Whether the verb's name starts with the whole word `first`. */
