@@ -1,6 +1,7 @@
 #include "jail/command.h"
 
 #include "base/cleanup.h"
+#include "base/packet.h"
 #include "jail/filter.h"
 #include "jail/landlock.h"
 #include "jail/limits.h"
@@ -10,11 +11,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-
-union descriptor_message {
-    struct cmsghdr header;
-    char room[CMSG_SPACE(sizeof(int))];
-};
 
 static enum asb_containment containment(const struct asb_jail_plan *plan)
 {
@@ -43,38 +39,21 @@ static int prepare(const struct asb_jail_plan *plan, int ruleset, struct asb_err
     return result < 0 ? result : asb_filter_install(containment(plan), error);
 }
 
-/* Sends the listener, or only the error if `listener` is negative. pidfd_getfd(2) may be refused.
- */
-static void send_outcome(int report, int listener, struct asb_error *error)
+/* Sends the listener, since pidfd_getfd(2) may be refused; or only the error, if it is negative. */
+static void send_outcome(int report, int listener, const struct asb_error *error)
 {
-    union descriptor_message control = {
-        .header = {CMSG_LEN(sizeof listener), SOL_SOCKET, SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){error, sizeof *error}, .msg_iovlen = 1};
-
-    memcpy(CMSG_DATA(&control.header), &listener, sizeof listener);
-    if (listener >= 0) {
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
-    if (sendmsg(report, &message, MSG_NOSIGNAL) < 0 || listener < 0)
+    if (asb_packet_send(report, error, sizeof *error, &listener, listener >= 0, 0) < 0 ||
+        listener < 0)
         _exit(EXIT_FAILURE);
 }
 
 static int receive_outcome(int report, struct asb_error *error)
 {
-    union descriptor_message control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){error, sizeof *error},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
     int listener;
 
-    if (recvmsg(report, &message, MSG_CMSG_CLOEXEC) != sizeof *error)
+    if (asb_packet_receive(report, error, sizeof *error, &listener, 1, 0) < 0)
         return asb_fail(error, EPIPE, "the command's process died before it could start");
-    if (!CMSG_FIRSTHDR(&message))
-        return -EPERM;
-    memcpy(&listener, CMSG_DATA(&control.header), sizeof listener);
-    return listener;
+    return listener < 0 ? -EPERM : listener;
 }
 
 /* execvp(3) would do, but each folder of PATH that it tries costs a trap, and looking costs none.

@@ -76,6 +76,11 @@ static void suspend(struct keeper *keeper, int signal, bool whole_job)
     kill(whole_job ? 0 : getpid(), signal);
     pthread_sigmask(SIG_UNBLOCK, &stop, &before);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    /* The caller continues the command. A second SIGCONT could arrive after the next Ctrl-Z. */
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGCONT);
+    sigtimedwait(&stop, NULL, &(struct timespec){0});
 }
 
 static void on_suspended(struct keeper *keeper, int signal)
