@@ -17,9 +17,34 @@ enum asb_event_type {
     ASB_EVENT_NET_CONNECT,
     ASB_EVENT_HOST_CONTROL,
     ASB_EVENT_LIMIT, /* the target is the policy key, and `detail` says what was measured */
+
+    ASB_EVENT_NET_LOOKUP,   /* the target is a name */
+    ASB_EVENT_HTTP_REQUEST, /* a URL without its query */
+    ASB_EVENT_NET_CLOSE,    /* the target of the net.connect that is its `cause` */
+    /* The target is what it is about, and `detail` a sentence for the closing lines. */
+    ASB_EVENT_NET_NOTICE,
+    /* The policy's file. `operation` is "applied", or "rejected" with the reason in `detail`. */
+    ASB_EVENT_POLICY_RELOAD,
+    ASB_EVENT_TOOL_CALL,
+    ASB_EVENT_APP_CALL,
+    /*
+     * The target is that of the held action, which is its `cause`; or the program, for a whole run.
+     * `operation` is "asked", "given", "refused" or "expired". There is one for each approver.
+     */
+    ASB_EVENT_APPROVAL,
+    /*
+     * The run, agent or grant acted on. `operation` is "stop", "quarantine", "release", "sever" or
+     * "revoke", and the decision's rule is what called for it, if it was not done by hand.
+     */
+    ASB_EVENT_CONTAINMENT,
+    ASB_EVENT_ANOMALY, /* the anomaly's policy key; its `cause` is the action that set it off */
+    ASB_EVENT_DRIFT,   /* the target of its `cause`, an action outside the plan */
+    ASB_EVENT_GRANT_REFUSED, /* the grant's file or id; `detail` says why */
+    ASB_EVENT_CHILD_START,   /* a child run's id, with `agent` and `argv`; denied if refused */
+    ASB_EVENT_CHILD_END,     /* the same id, with `exit_code`, and `root` if it was sealed */
 };
 
-#define ASB_EVENT_TYPE_COUNT (ASB_EVENT_LIMIT + 1)
+#define ASB_EVENT_TYPE_COUNT (ASB_EVENT_CHILD_END + 1)
 
 /* The `detail` of a refused read that did not fail. */
 #define ASB_DETAIL_STAND_IN "a harmless stand-in was served"
@@ -55,7 +80,33 @@ struct asb_event {
     const char *const *argv; /* command.start and process.exec; ends with NULL */
     const char *argv_sha256; /* set by the ledger if it cut argv short: the hash of the whole */
 
-    int exit_code; /* command.end and run.end; stored even if 0 */
+    /* What a decision was taken on. asb_enforce() sets these from the action. */
+    uint32_t facts;
+    const char *alias; /* the name that was decided on, if it is not the target */
+    int32_t skipped;   /* how many words of argv, past the first, were no arguments of that name */
+    const char *method;
+    const char *program; /* that made a connection */
+    const char *program_sha256;
+    const char *address;
+    const char *protocol;
+    const char *args_sha256; /* of a tool's arguments */
+    int32_t revision;        /* of the policy: how many reloads it is from the run's own */
+
+    bool imposed;  /* the enforcement point refused by itself, whatever the policy says */
+    bool redacted; /* set by the ledger: it scrubbed or cut the target, alias or argv */
+
+    uint64_t cause;                 /* the index of the event that this one follows from */
+    const char *const *credentials; /* http.request: the names of those put in; ends with NULL */
+    uint64_t sent_bytes;            /* net.close */
+    uint64_t received_bytes;
+    const char *approver; /* approval: the fingerprint of a key, or a user at the terminal */
+    bool standing;        /* approval: by a token that may be used again */
+    const char *agent;    /* child.start */
+    const char *root;     /* child.end: that of the child's receipt */
+    const char *run;      /* the child run whose action this is, if the history had to note it */
+    const char *policy;   /* policy.reload: the merged policy, as JSON */
+
+    int exit_code; /* command.end, run.end and child.end; stored even if 0 */
     struct asb_stream_digest out;
     struct asb_stream_digest err;
     const char *workspace_hash; /* run.start and run.end */

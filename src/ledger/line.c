@@ -43,25 +43,47 @@ struct member {
 
 /* In the order of their names, as RFC 8785 wants. */
 static const struct member members[] = {
+    {MEMBER("address", event.address), TEXT},
+    {MEMBER("agent", event.agent), TEXT},
+    {MEMBER("alias", event.alias), TEXT},
+    {MEMBER("approver", event.approver), TEXT},
+    {MEMBER("args_sha256", event.args_sha256), TEXT},
     {MEMBER("argv", event.argv), WORDS},
     {MEMBER("argv_sha256", event.argv_sha256), TEXT},
     {MEMBER("born", event.born), LARGE},
+    {MEMBER("cause", event.cause), LARGE},
+    {MEMBER("credentials", event.credentials), WORDS},
     {MEMBER("decision", decision), TEXT, ALWAYS},
     {MEMBER("detail", event.detail), TEXT},
     {MEMBER("exit_code", event.exit_code), SMALL, AT_AN_END},
+    {MEMBER("facts", event.facts), SMALL},
     {MEMBER("finding", finding), TEXT},
+    {MEMBER("imposed", event.imposed), FLAG},
     {MEMBER("index", event.index), LARGE, ALWAYS},
     {MEMBER("jail", event.jail), SMALL},
     {MEMBER("lost", event.lost), LARGE},
+    {MEMBER("method", event.method), TEXT},
     {MEMBER("operation", event.operation), TEXT},
     {MEMBER("parent", event.parent), SMALL},
     {MEMBER("pattern", event.decision.pattern), TEXT},
     {MEMBER("pid", event.pid), SMALL},
+    {MEMBER("policy", event.policy), TEXT},
     {MEMBER("prev", prev), TEXT, ALWAYS},
+    {MEMBER("program", event.program), TEXT},
+    {MEMBER("program_sha256", event.program_sha256), TEXT},
+    {MEMBER("protocol", event.protocol), TEXT},
+    {MEMBER("received_bytes", event.received_bytes), LARGE},
+    {MEMBER("redacted", event.redacted), FLAG},
+    {MEMBER("revision", event.revision), SMALL},
+    {MEMBER("root", event.root), TEXT},
     {MEMBER("rule", event.decision.rule), TEXT},
     {MEMBER("rule_file", event.decision.origin.file), TEXT},
     {MEMBER("rule_line", event.decision.origin.line), SMALL},
+    {MEMBER("run", event.run), TEXT},
+    {MEMBER("sent_bytes", event.sent_bytes), LARGE},
+    {MEMBER("skipped", event.skipped), SMALL},
     {MEMBER("source", event.source), TEXT},
+    {MEMBER("standing", event.standing), FLAG},
     {MEMBER("stderr_bytes", event.err.bytes), LARGE},
     {MEMBER("stderr_sha256", event.err.sha256), TEXT},
     {MEMBER("stdout_bytes", event.out.bytes), LARGE},
@@ -120,7 +142,8 @@ static void add_value(struct asb_buffer *out, enum kind kind, const void *field)
 void asb_line_encode(struct asb_buffer *out, const struct asb_event *event,
                      const uint8_t prev[ASB_SHA256_SIZE])
 {
-    bool is_end = event->type == ASB_EVENT_COMMAND_END || event->type == ASB_EVENT_RUN_END;
+    bool is_end = event->type == ASB_EVENT_COMMAND_END || event->type == ASB_EVENT_RUN_END ||
+                  event->type == ASB_EVENT_CHILD_END;
     char prev_hex[ASB_SHA256_HEX_SIZE];
     char separator = '{';
     struct stored stored = {
@@ -151,7 +174,7 @@ struct parser {
     const char *at;
     const char *end;
     char *strings;
-    struct asb_buffer *words;
+    struct asb_buffer *words; /* the next free one */
 };
 
 static bool take(struct parser *parser, const char *text, size_t length)
@@ -236,7 +259,7 @@ static bool take_words(struct parser *parser, const char *const **words)
     word = NULL;
     asb_buffer_add(parser->words, &word, sizeof word);
     *words = (const void *)parser->words->data;
-    return parser->words->status == 0;
+    return parser->words++->status == 0;
 }
 
 static bool take_integer(struct parser *parser, int64_t least, int64_t most, int64_t *number)
@@ -323,13 +346,14 @@ int asb_line_decode(struct asb_line *line, const char *bytes, size_t length)
     const char *prev_digits = bytes;
 
     asb_buffer_truncate(&line->strings, 0);
-    asb_buffer_truncate(&line->words, 0);
+    asb_buffer_truncate(&line->words[0], 0);
+    asb_buffer_truncate(&line->words[1], 0);
     struct parser parser = {bytes, bytes + length, asb_buffer_reserve(&line->strings, length),
-                            &line->words};
+                            line->words};
     if (!parser.strings)
         return -ENOMEM;
     if (!take_members(&parser, &stored, &prev_digits) || !interpret(&stored, line))
-        return line->words.status < 0 ? -ENOMEM : -EBADMSG;
+        return line->words[0].status < 0 || line->words[1].status < 0 ? -ENOMEM : -EBADMSG;
     line->bytes = bytes;
     line->length = length;
     line->prev_at = (size_t)(prev_digits - bytes);
@@ -339,5 +363,6 @@ int asb_line_decode(struct asb_line *line, const char *bytes, size_t length)
 void asb_line_release(struct asb_line *line)
 {
     asb_buffer_release(&line->strings);
-    asb_buffer_release(&line->words);
+    asb_buffer_release(&line->words[0]);
+    asb_buffer_release(&line->words[1]);
 }

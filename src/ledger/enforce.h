@@ -1,0 +1,67 @@
+/*
+ * The one step from an action to a recorded decision, for every enforcement point. Deciding,
+ * recording and noting in the history happen under the journal's lock, so the journal's order is
+ * the history's order, and a receipt can be replayed. Any thread of keeper or warden may call it.
+ */
+#pragma once
+
+#include "ledger/journal.h"
+
+/* Plain data, which a forked warden inherits. */
+struct asb_enforcer {
+    struct asb_context context;
+    struct asb_journal *journal;
+    int32_t revision; /* set by asb_enforce_reload() */
+
+    /*
+     * What the state folder knows of the grant; both may be NULL. `standing` gives the facts that
+     * hold for every action, such as revocation. `charge` is called once, for an action that is
+     * about to go ahead, and gives 0 or the facts that stop it, having then charged nothing.
+     */
+    unsigned (*standing)(void *account);
+    unsigned (*charge)(void *account, const struct asb_action *action);
+    void *account;
+
+    /* That of `context.parent`. Its journal's descriptor must be kept open too. */
+    const struct asb_enforcer *parent;
+};
+
+enum asb_course {
+    ASB_COURSE_REFUSE,
+    ASB_COURSE_PROCEED,
+    /*
+     * Ask a person, and record approval events whose `cause` is this event's index. After a yes,
+     * enforce the action again with ASB_FACT_APPROVED and the same `cause`.
+     */
+    ASB_COURSE_HOLD,
+};
+
+struct asb_ruling {
+    enum asb_course course;
+    /* What the caller must have done to the run, whatever the course, and the rule behind it. */
+    enum asb_containment contain;
+    const char *contain_rule;
+};
+
+/*
+ * Decides `action` and records it as `event`, followed by any drift or anomaly. The caller sets
+ * what only it knows: pid, jail, operation, source, argv, detail, credentials, cause. The rest is
+ * set here, `index` and `decision` among it; paths are given absolute, and stored as the format
+ * wants. The action's time is ignored.
+ *
+ * A caller that weighs several names or facts with asb_decide() passes the action that settled it.
+ * If it sets the event's target to another name, the action's is recorded as `alias`. To refuse on
+ * grounds of its own, it sets the event's `decision` and `imposed`.
+ *
+ * On failure the course is to refuse, and the run must stop, as for asb_journal_append().
+ */
+ASB_MUST_CHECK int asb_enforce(const struct asb_enforcer *enforcer, const struct asb_action *action,
+                               struct asb_event *event, struct asb_ruling *ruling);
+
+/*
+ * Records that `policy`, read from `file`, is in force for this enforcer from now on, and makes it
+ * so. Copies of the enforcer keep theirs. -E2BIG, with nothing changed, if it is too large to
+ * record.
+ */
+ASB_MUST_CHECK int asb_enforce_reload(struct asb_enforcer *enforcer,
+                                      const struct asb_policy *policy, const char *file);
