@@ -47,6 +47,20 @@ static const struct mapping {
     [ASB_EVENT_NET_CONNECT] = {NETWORK_ACTIVITY, 1, add_endpoint},
     [ASB_EVENT_HOST_CONTROL] = {PROCESS_ACTIVITY, OTHER, add_target_process},
     [ASB_EVENT_LIMIT] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_NET_LOOKUP] = {NETWORK_ACTIVITY, 1, add_endpoint},
+    [ASB_EVENT_HTTP_REQUEST] = {NETWORK_ACTIVITY, 6, add_endpoint},
+    [ASB_EVENT_NET_CLOSE] = {NETWORK_ACTIVITY, 2, add_endpoint},
+    [ASB_EVENT_NET_NOTICE] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_POLICY_RELOAD] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_TOOL_CALL] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_APP_CALL] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_APPROVAL] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_CONTAINMENT] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_ANOMALY] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_DRIFT] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_GRANT_REFUSED] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_CHILD_START] = {DETECTION_FINDING, 1, add_detection},
+    [ASB_EVENT_CHILD_END] = {DETECTION_FINDING, 1, add_detection},
 };
 
 _Static_assert(ASB_COUNT(mappings) == ASB_EVENT_TYPE_COUNT, "every type of event needs a class");
