@@ -13,11 +13,13 @@
 #include <sys/stat.h>
 
 #define RUNS "runs"
-#define PRUNED "pruned" /* an empty file, whose time is that of the last pruning */
+#define PRUNED "pruned" /* its time is that of the last pruning, and its size the runs then left   \
+                         */
 
 enum {
     PRUNE_EVERY_SECONDS = 3600,
     SECONDS_IN_DAY = 86400,
+    CHILD_MARK_AT = ASB_RUN_ID_SIZE - sizeof "s1234567",
 };
 
 /* Ids sort as their times do. */
@@ -34,7 +36,12 @@ static void format_id(char id[ASB_RUN_ID_SIZE], int64_t time_ms, uint32_t random
 static bool is_id(const char *name)
 {
     return strlen(name) == ASB_RUN_ID_SIZE - 1 &&
-           strspn(name, "0123456789abcdef-") == ASB_RUN_ID_SIZE - 1;
+           strspn(name, "0123456789abcdefs-") == ASB_RUN_ID_SIZE - 1;
+}
+
+bool asb_store_is_child(const char *id)
+{
+    return is_id(id) && id[CHILD_MARK_AT] == 's';
 }
 
 static int open_run(int runs, const char *id)
@@ -42,8 +49,8 @@ static int open_run(int runs, const char *id)
     return asb_open_no_links(runs, id, O_RDONLY | O_DIRECTORY, 0);
 }
 
-int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
-                     struct asb_error *error)
+static int create(const struct asb_state *state, bool child, char id[ASB_RUN_ID_SIZE],
+                  struct asb_error *error)
 {
     ASB_AUTO_CLOSE int runs = asb_state_folder(state, RUNS, error);
     uint32_t random = 0;
@@ -52,6 +59,8 @@ int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
         return runs;
     int result = getrandom(&random, sizeof random, 0) < 0 ? -errno : 0;
     format_id(id, asb_clock_ms(CLOCK_REALTIME), random);
+    if (child)
+        id[CHILD_MARK_AT] = 's';
     if (result == 0 && mkdirat(runs, id, 0700) < 0)
         result = -errno;
     ASB_AUTO_CLOSE int folder = result < 0 ? result : open_run(runs, id);
@@ -59,6 +68,18 @@ int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
         return asb_fail_system(error, folder < 0 ? folder : errno, "cannot make a run in %s",
                                state->path);
     return asb_take_fd(&folder);
+}
+
+int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
+                     struct asb_error *error)
+{
+    return create(state, false, id, error);
+}
+
+int asb_store_create_child(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
+                           struct asb_error *error)
+{
+    return create(state, true, id, error);
 }
 
 bool asb_store_is_live(int folder)
@@ -92,10 +113,11 @@ static int choose(const struct asb_list *ids, const char *name, char id[ASB_RUN_
     size_t matches = 0;
 
     for (size_t i = 0; i < ids->count; i++) {
-        if (wants_last ? i + 1 < ids->count : strncasecmp(ids->items[i], name, strlen(name)) != 0)
+        if (wants_last ? asb_store_is_child(ids->items[i])
+                       : strncasecmp(ids->items[i], name, strlen(name)) != 0)
             continue;
         snprintf(id, ASB_RUN_ID_SIZE, "%s", ids->items[i]);
-        matches++;
+        matches = wants_last ? 1 : matches + 1;
     }
     if (matches > 1)
         return asb_fail(error, EINVAL, "%zu runs start with '%s'; see 'agent-sandbox runs'",
@@ -135,8 +157,9 @@ static bool pruning_is_due(const struct asb_state *state, time_t now)
     if (fstatat(state->fd, PRUNED, &status, 0) < 0 ||
         labs(now - status.st_mtime) >= PRUNE_EVERY_SECONDS)
         return true;
+    off_t full = status.st_size > ASB_STORE_MAX_RUNS ? status.st_size : ASB_STORE_MAX_RUNS;
     return fstatat(state->fd, RUNS, &status, 0) == 0 &&
-           status.st_nlink > ASB_STORE_MAX_RUNS + ASB_STORE_MAX_RUNS / 10;
+           (off_t)status.st_nlink > full + ASB_STORE_MAX_RUNS / 10;
 }
 
 static int prune_run(int runs, const char *id)
@@ -166,9 +189,15 @@ void asb_store_prune(const struct asb_state *state)
     if (runs < 0 || asb_store_list(state, &ids, &ignored) < 0)
         return;
     format_id(oldest, ((int64_t)now - ASB_STORE_MAX_DAYS * SECONDS_IN_DAY) * 1000, 0);
-    for (size_t i = 0; i < ids.count; i++)
-        if (ids.count - i > ASB_STORE_MAX_RUNS || strcmp(ids.items[i], oldest) < 0)
-            prune_run(runs, ids.items[i]);
-    if (stamp >= 0)
+    /* Counted apart, so that a sandbox cannot push the user's runs out by starting its own. */
+    size_t newer[2] = {0};
+    off_t left = 0;
+    for (size_t i = ids.count; i-- > 0;) {
+        bool stale = newer[asb_store_is_child(ids.items[i])]++ >= ASB_STORE_MAX_RUNS ||
+                     strcmp(ids.items[i], oldest) < 0;
+
+        left += !stale || prune_run(runs, ids.items[i]) < 0;
+    }
+    if (stamp >= 0 && ftruncate(stamp, left) == 0)
         futimens(stamp, NULL);
 }

@@ -5,10 +5,14 @@
 #include "base/list.h"
 #include "base/state.h"
 
-/* An id is the UTC start time and a random part, such as 20260131-235959-123-9f3a1c2b. */
+/*
+ * An id is the UTC start time and a random part, such as 20260131-235959-123-9f3a1c2b. In that of a
+ * sub-agent's run, the random part starts with "s".
+ */
 #define ASB_RUN_ID_SIZE 29
 
-/* A run that is over is pruned once it is older than this, or has this many newer ones. */
+/* A run that is over is pruned once it is older than this, or has this many newer ones of its kind.
+ */
 #define ASB_STORE_MAX_DAYS 30
 #define ASB_STORE_MAX_RUNS 500
 
@@ -18,6 +22,11 @@
  */
 ASB_MUST_CHECK int asb_store_create(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
                                     struct asb_error *error);
+
+/* The same for the run of a sub-agent, which is never the "last". */
+ASB_MUST_CHECK int asb_store_create_child(const struct asb_state *state, char id[ASB_RUN_ID_SIZE],
+                                          struct asb_error *error);
+bool asb_store_is_child(const char *id);
 
 /*
  * Returns a descriptor for the folder of the run that `name` means: an id, its start, or "last".

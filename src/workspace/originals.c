@@ -12,6 +12,7 @@
 #include <linux/magic.h>
 #include <sodium/crypto_shorthash.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -99,20 +100,25 @@ static void remember(struct asb_originals *originals, uint64_t fingerprint)
     originals->used++;
 }
 
-/* Takes up where an earlier saver left off, perhaps within a record. */
-static int resume(struct asb_originals *originals, int folder, int paths)
+/* Takes up where other savers left off, perhaps within a record. The caller holds the lock. */
+static int catch_up(struct asb_originals *originals)
 {
     ASB_AUTO(asb_saved_end) FILE *file = NULL;
     struct asb_saved state;
     char path[PATH_MAX];
-    int result = asb_saved_begin(folder, ASB_SAVED_PATHS, &file);
 
+    if (lseek(originals->paths, 0, SEEK_END) == (off_t)originals->size)
+        return 0;
+    int result =
+        asb_saved_begin(originals->run_folder, ASB_ORIGINALS_FOLDER "/" ASB_SAVED_PATHS, &file);
+    if (result == 0 && fseeko(file, (off_t)originals->size, SEEK_SET) < 0)
+        return -errno;
     while (result >= 0 && (result = asb_saved_next(file, &state, path)) > 0) {
         originals->size += sizeof state + state.path_length;
         originals->overflowed |= (state.flags & ASB_SAVED_OVERFLOW) != 0;
         remember(originals, fingerprint_of(originals, path));
     }
-    if (result == 0 && ftruncate(paths, (off_t)originals->size) < 0)
+    if (result == 0 && ftruncate(originals->paths, (off_t)originals->size) < 0)
         return -errno;
     return result;
 }
@@ -140,8 +146,6 @@ static int start(struct asb_originals *originals)
 
     originals->size = ASB_SAVED_MAGIC_SIZE;
     int result = asb_write_all(paths, ASB_SAVED_MAGIC, ASB_SAVED_MAGIC_SIZE);
-    if (result == 0)
-        result = resume(originals, folder, paths);
     if (result < 0)
         return result;
     originals->on_tmpfs =
@@ -170,15 +174,20 @@ static int capture(const struct asb_originals *originals, const char *path, stru
     return result;
 }
 
-static int save(struct asb_originals *originals, const char *path)
+static bool is_done(const struct asb_originals *originals, uint64_t fingerprint)
 {
-    uint64_t fingerprint = fingerprint_of(originals, path);
+    return originals->overflowed ||
+           *find_slot(originals->slots, originals->slot_count, fingerprint);
+}
+
+static int save_locked(struct asb_originals *originals, const char *path, uint64_t fingerprint)
+{
     struct asb_saved state = {0};
     struct stat status;
-    int result = 0;
+    int result = catch_up(originals);
 
-    if (originals->overflowed || *find_slot(originals->slots, originals->slot_count, fingerprint))
-        return 0;
+    if (result < 0 || is_done(originals, fingerprint))
+        return result;
     if (originals->size >= ASB_SAVED_PATHS_LIMIT) {
         state.flags = ASB_SAVED_OVERFLOW;
         path = "";
@@ -197,6 +206,19 @@ static int save(struct asb_originals *originals, const char *path)
     originals->overflowed = (state.flags & ASB_SAVED_OVERFLOW) != 0;
     remember(originals, fingerprint);
     return 0;
+}
+
+static int save(struct asb_originals *originals, const char *path)
+{
+    uint64_t fingerprint = fingerprint_of(originals, path);
+
+    if (is_done(originals, fingerprint))
+        return 0;
+    if (TEMP_FAILURE_RETRY(flock(originals->paths, LOCK_EX)) < 0)
+        return -errno;
+    int result = save_locked(originals, path, fingerprint);
+    flock(originals->paths, LOCK_UN);
+    return result;
 }
 
 int asb_originals_save(struct asb_originals *originals, const char *path, struct asb_error *error)

@@ -15,7 +15,7 @@ struct asb_originals;
 
 /*
  * Touches no file. Both descriptors are borrowed, and may be O_PATH. A run may have several savers
- * in turn, but not two at once. Each uses at most 3 MB of memory.
+ * at once. Each uses at most 3 MB of memory.
  */
 ASB_MUST_CHECK int asb_originals_open(int run_folder, int workspace,
                                       struct asb_originals **originals);

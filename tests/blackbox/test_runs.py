@@ -133,3 +133,14 @@ def test_the_oldest_runs_past_the_count_are_pruned(scene):
         os.utime(scene.state / "v1/pruned", (0, 0))
     record(scene)
     assert [folder.exists() for folder in planted] == [False] * 62 + [True] * 498
+
+
+def test_runs_of_sub_agents_push_out_only_their_own_kind(scene):
+    record(scene)
+    own = plant(scene, 2)
+    planted = [plant(scene, 1, number) for number in range(560)]
+    children = [run.rename(run.with_name(f"{run.name[:-8]}s{run.name[-7:]}")) for run in planted]
+    os.utime(scene.state / "v1/pruned", (0, 0))
+    record(scene)
+    assert own.exists()
+    assert [folder.exists() for folder in children] == [False] * 60 + [True] * 500
