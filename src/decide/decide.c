@@ -80,8 +80,26 @@ struct asb_decision asb_decide(const struct asb_context *context, const struct a
         if (action->facts & ASB_FACT_OWN)
             decision = asb_allowed(ASB_RULE_OWN);
         break;
+    default:
+        break;
     }
     if (action->facts & ASB_FACT_ROUTINE)
         decision.finding = ASB_FINDING_NONE;
+    decision.facts = action->facts;
     return decision;
+}
+
+const char *asb_verdict_name(enum asb_verdict verdict)
+{
+    static const char *const names[] = {"allow", "deny", "approve"};
+
+    return names[verdict];
+}
+
+const struct asb_context *asb_decision_context(const struct asb_context *context,
+                                               const struct asb_decision *decision)
+{
+    for (unsigned level = 0; level < decision->ancestor && context->parent; level++)
+        context = context->parent;
+    return context;
 }

@@ -23,6 +23,24 @@ static const struct asb_finding_kind kinds[ASB_FINDING_COUNT] = {
                                  "setting of the host."},
     [ASB_FINDING_LIMIT] = {"AS009", "LimitExceeded", ASB_LEVEL_HIGH,
                            "The run reached one of its limits."},
+    [ASB_FINDING_AUTHORITY] =
+        {"AS010", "AuthorityExceeded", ASB_LEVEL_HIGH,
+         "The grant does not cover an action, or is invalid, expired, spent or revoked."},
+    [ASB_FINDING_RULE] = {"AS011", "RuleDenied", ASB_LEVEL_HIGH,
+                          "One of the policy's rules denies an action."},
+    [ASB_FINDING_DRIFT] = {"AS012", "PlanDrift", ASB_LEVEL_HIGH,
+                           "An action is not among the steps of the plan."},
+    [ASB_FINDING_ANOMALY] = {"AS013", "AnomalyDetected", ASB_LEVEL_MEDIUM,
+                             "Unusual actions reached a threshold."},
+    [ASB_FINDING_APPROVAL] = {"AS014", "ApprovalRefused", ASB_LEVEL_HIGH,
+                              "An approval was refused, was invalid, or did not come in time."},
+    [ASB_FINDING_CONTAINMENT] =
+        {"AS015", "RunContained", ASB_LEVEL_HIGH,
+         "The run was stopped, severed or quarantined, or its grant was revoked."},
+    [ASB_FINDING_TOOL] = {"AS016", "DisallowedToolCalled", ASB_LEVEL_HIGH,
+                          "A tool is denied, or is not on the allow list."},
+    [ASB_FINDING_PACKAGE] = {"AS017", "PackageRefused", ASB_LEVEL_HIGH,
+                             "A package is not listed, or does not have the hash that was pinned."},
 };
 
 const struct asb_finding_kind *asb_finding_kind(enum asb_finding finding)

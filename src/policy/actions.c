@@ -1,0 +1,55 @@
+#include "policy/actions.h"
+
+#include "base/attributes.h"
+
+#include <strings.h>
+
+static const char *const actions[ASB_ACTION_KIND_COUNT] = {
+    [ASB_ACTION_FILE_READ] = "file.read",       [ASB_ACTION_FILE_WRITE] = "file.write",
+    [ASB_ACTION_PROCESS_EXEC] = "process.exec", [ASB_ACTION_NET_CONNECT] = "net.connect",
+    [ASB_ACTION_HOST_CONTROL] = "host.control", [ASB_ACTION_NET_LOOKUP] = "net.lookup",
+    [ASB_ACTION_HTTP_REQUEST] = "http.request", [ASB_ACTION_TOOL_CALL] = "tool.call",
+    [ASB_ACTION_APP_CALL] = "app.call",
+};
+
+static const char *const containments[] = {
+    [ASB_CONTAIN_NONE] = "report",   [ASB_CONTAIN_STOP] = "stop",
+    [ASB_CONTAIN_SEVER] = "sever",   [ASB_CONTAIN_QUARANTINE] = "quarantine",
+    [ASB_CONTAIN_REVOKE] = "revoke",
+};
+
+static int find(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(names[i], name) == 0)
+            return (int)i;
+    return -1;
+}
+
+const char *asb_action_name(enum asb_action_kind kind)
+{
+    return actions[kind];
+}
+
+bool asb_action_by_name(const char *name, enum asb_action_kind *kind)
+{
+    int found = find(actions, ASB_COUNT(actions), name);
+
+    if (found >= 0)
+        *kind = (enum asb_action_kind)found;
+    return found >= 0;
+}
+
+const char *asb_containment_name(enum asb_containment containment)
+{
+    return containments[containment];
+}
+
+bool asb_containment_by_name(const char *name, enum asb_containment *containment)
+{
+    int found = find(containments, ASB_COUNT(containments), name);
+
+    if (found >= 0)
+        *containment = (enum asb_containment)found;
+    return found >= 0;
+}

@@ -1,0 +1,38 @@
+/* The kinds of action and of containment, by the names that policies, plans and records use. */
+#pragma once
+
+#include <stdbool.h>
+
+enum asb_action_kind {
+    ASB_ACTION_FILE_READ,
+    ASB_ACTION_FILE_WRITE,
+    ASB_ACTION_PROCESS_EXEC,
+    ASB_ACTION_NET_CONNECT,  /* the target is HOST:PORT, [IPV6]:PORT, or a Unix socket's name */
+    ASB_ACTION_HOST_CONTROL, /* a signal or system call that would act on the host */
+    ASB_ACTION_NET_LOOKUP,   /* a name in lower case, with no final dot */
+    ASB_ACTION_HTTP_REQUEST, /* SCHEME://HOST[:PORT]/PATH, normalised and without its query */
+    ASB_ACTION_TOOL_CALL,    /* a tool's name */
+    ASB_ACTION_APP_CALL,     /* APP.METHOD */
+};
+
+#define ASB_ACTION_KIND_COUNT (ASB_ACTION_APP_CALL + 1)
+
+/* Such as "file.read". */
+const char *asb_action_name(enum asb_action_kind kind);
+
+/* Ignores case. */
+bool asb_action_by_name(const char *name, enum asb_action_kind *kind);
+
+/* From the mildest to the gravest. */
+enum asb_containment {
+    ASB_CONTAIN_NONE, /* written "report" */
+    ASB_CONTAIN_STOP,
+    ASB_CONTAIN_SEVER,
+    ASB_CONTAIN_QUARANTINE,
+    ASB_CONTAIN_REVOKE,
+};
+
+const char *asb_containment_name(enum asb_containment containment);
+
+/* Ignores case. */
+bool asb_containment_by_name(const char *name, enum asb_containment *containment);
