@@ -114,10 +114,10 @@ struct asb_decision {
     const char *pattern; /* the entry under that key that matched (for `rules`, its id) */
     struct asb_origin origin; /* of the entry, else of the key; no file for a built-in rule */
 
-    unsigned facts;               /* those of the action */
-    enum asb_containment contain; /* due for the run that `ancestor` names; never if waived */
-    unsigned link;                /* which link of the grant refused, from 1 at its root; else 0 */
-    unsigned ancestor;            /* whose context decided: 0 this run's, 1 its parent's... */
+    unsigned facts;            /* those of the action */
+    enum asb_response contain; /* due for the run that `ancestor` names; never if waived */
+    unsigned link;             /* which link of the grant refused, from 1 at its root; else 0 */
+    unsigned ancestor;         /* whose context decided: 0 this run's, 1 its parent's... */
     bool notable;   /* a history counts it, so record it even if a built-in rule allowed it */
     bool read_args; /* a rule looked at the action's `args` */
 };

@@ -30,12 +30,12 @@ struct asb_alert {
     enum asb_finding finding; /* ASB_FINDING_ANOMALY or ASB_FINDING_DRIFT */
     const char *rule;         /* such as "anomalies.network_burst", or "plan.drift" */
     struct asb_origin origin;
-    enum asb_containment contain;
+    enum asb_response contain;
     unsigned ancestor; /* as in a decision */
     char detail[96];   /* what was measured, for people */
 };
 
-struct asb_ruling {
+struct asb_judgement {
     struct asb_decision decision;
     char recalled[ASB_RECALLED_SIZE]; /* ASCII, mostly empty; to be recorded with the action */
     struct asb_alert alerts[ASB_ALERTS_MAX];
@@ -49,7 +49,7 @@ struct asb_ruling {
  * again with its answer. It leaves `recalled` of the action aside.
  */
 void asb_history_decide(const struct asb_context *context, const struct asb_action *action,
-                        struct asb_ruling *ruling);
+                        struct asb_judgement *judgement);
 
 enum asb_recollection {
     ASB_RECALLED_SAME,    /* the actions replayed so far explain it all */
@@ -64,4 +64,4 @@ enum asb_recollection {
  */
 enum asb_recollection asb_history_replay(const struct asb_context *context,
                                          const struct asb_action *action,
-                                         struct asb_ruling *ruling);
+                                         struct asb_judgement *judgement);

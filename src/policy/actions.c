@@ -12,10 +12,10 @@ static const char *const actions[ASB_ACTION_KIND_COUNT] = {
     [ASB_ACTION_APP_CALL] = "app.call",
 };
 
-static const char *const containments[] = {
-    [ASB_CONTAIN_NONE] = "report",   [ASB_CONTAIN_STOP] = "stop",
-    [ASB_CONTAIN_SEVER] = "sever",   [ASB_CONTAIN_QUARANTINE] = "quarantine",
-    [ASB_CONTAIN_REVOKE] = "revoke",
+static const char *const responses[] = {
+    [ASB_RESPOND_REPORT] = "report", [ASB_RESPOND_STOP] = "stop",
+    [ASB_RESPOND_SEVER] = "sever",   [ASB_RESPOND_QUARANTINE] = "quarantine",
+    [ASB_RESPOND_REVOKE] = "revoke",
 };
 
 static int find(const char *const *names, size_t count, const char *name)
@@ -40,16 +40,16 @@ bool asb_action_by_name(const char *name, enum asb_action_kind *kind)
     return found >= 0;
 }
 
-const char *asb_containment_name(enum asb_containment containment)
+const char *asb_response_name(enum asb_response response)
 {
-    return containments[containment];
+    return responses[response];
 }
 
-bool asb_containment_by_name(const char *name, enum asb_containment *containment)
+bool asb_response_by_name(const char *name, enum asb_response *response)
 {
-    int found = find(containments, ASB_COUNT(containments), name);
+    int found = find(responses, ASB_COUNT(responses), name);
 
     if (found >= 0)
-        *containment = (enum asb_containment)found;
+        *response = (enum asb_response)found;
     return found >= 0;
 }

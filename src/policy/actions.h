@@ -23,16 +23,16 @@ const char *asb_action_name(enum asb_action_kind kind);
 /* Ignores case. */
 bool asb_action_by_name(const char *name, enum asb_action_kind *kind);
 
-/* From the mildest to the gravest. */
-enum asb_containment {
-    ASB_CONTAIN_NONE, /* written "report" */
-    ASB_CONTAIN_STOP,
-    ASB_CONTAIN_SEVER,
-    ASB_CONTAIN_QUARANTINE,
-    ASB_CONTAIN_REVOKE,
+/* What containment is called for, from none to the gravest. */
+enum asb_response {
+    ASB_RESPOND_REPORT,
+    ASB_RESPOND_STOP,
+    ASB_RESPOND_SEVER,
+    ASB_RESPOND_QUARANTINE,
+    ASB_RESPOND_REVOKE,
 };
 
-const char *asb_containment_name(enum asb_containment containment);
+const char *asb_response_name(enum asb_response response);
 
 /* Ignores case. */
-bool asb_containment_by_name(const char *name, enum asb_containment *containment);
+bool asb_response_by_name(const char *name, enum asb_response *response);
