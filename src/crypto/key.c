@@ -99,12 +99,27 @@ static int parse_pem(const struct key_form *form, const char *pem, const char *s
 }
 
 /* A FIFO that nobody writes to reads as empty, while one that a shell made for <(...) works. */
+static int read_text(int folder, const char *path, struct asb_buffer *out)
+{
+    ASB_AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+    return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : asb_read_all(fd, out);
+}
+
+int asb_key_file_read(const char *path, struct asb_buffer *out, struct asb_error *error)
+{
+    int result = read_text(AT_FDCWD, path, out);
+
+    if (result == -EFBIG)
+        return asb_fail(error, EFBIG, "%s is larger than %zu bytes", path, out->limit);
+    return result < 0 ? asb_fail_system(error, result, "cannot read %s", path) : 0;
+}
+
 static int read_pem(const struct key_form *form, int folder, const char *path, const char *source,
                     uint8_t bytes[KEY_SIZE], struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer pem = {.limit = FILE_LIMIT};
-    ASB_AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    int result = fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : asb_read_all(fd, &pem);
+    int result = read_text(folder, path, &pem);
 
     if (result < 0)
         return asb_fail_system(error, result, "cannot read %s", source);
@@ -211,22 +226,94 @@ __attribute__((noinline)) static int load(const struct asb_state *state, struct 
     return result;
 }
 
-int asb_key_load(const struct asb_state *state, struct asb_key **key, struct asb_error *error)
+static int allocate(struct asb_key **key, struct asb_error *error)
 {
     void *memory =
         mmap(NULL, sizeof **key, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    int result;
 
     *key = memory == MAP_FAILED ? NULL : memory;
-    if (!*key || madvise(memory, sizeof **key, MADV_WIPEONFORK) < 0 ||
-        madvise(memory, sizeof **key, MADV_DONTDUMP) < 0 || sodium_init() < 0)
-        result = asb_fail_system(error, errno, "cannot set memory aside for the signing key");
-    else
-        result = load(state, *key, error);
+    if (*key && asb_key_bequeath(*key, false) == 0 &&
+        madvise(memory, sizeof **key, MADV_DONTDUMP) == 0 && sodium_init() >= 0)
+        return 0;
+    asb_key_free(key);
+    return asb_fail_system(error, ENOMEM, "cannot set memory aside for a key");
+}
+
+/* Ends every way of loading a key. */
+static int settle(struct asb_key **key, int result)
+{
     sodium_stackzero(STACK_TO_WIPE);
     if (result < 0)
         asb_key_free(key);
     return result;
+}
+
+int asb_key_load(const struct asb_state *state, struct asb_key **key, struct asb_error *error)
+{
+    int result = allocate(key, error);
+
+    return settle(key, result < 0 ? result : load(state, *key, error));
+}
+
+/* Wipes the seed. */
+static int grow(uint8_t seed[KEY_SIZE], struct asb_key **key, struct asb_error *error)
+{
+    int result = allocate(key, error);
+
+    if (*key) {
+        crypto_sign_seed_keypair((*key)->public.bytes, (*key)->secret, seed);
+        (*key)->present = true;
+    }
+    explicit_bzero(seed, KEY_SIZE);
+    return result;
+}
+
+int asb_key_parse(const char *pem, const char *source, struct asb_key **key,
+                  struct asb_error *error)
+{
+    uint8_t seed[KEY_SIZE];
+    int result = parse_pem(&private_form, pem, source, seed, error);
+
+    *key = NULL;
+    return settle(key, result < 0 ? result : grow(seed, key, error));
+}
+
+int asb_key_read(const char *path, struct asb_key **key, struct asb_error *error)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer pem = {.limit = FILE_LIMIT};
+
+    *key = NULL;
+    if (strstr(path, PEM_START))
+        return asb_fail(error, EINVAL, "a key was given in place of the name of its file");
+    int result = asb_key_file_read(path, &pem, error);
+    if (result == 0)
+        result = asb_key_parse(asb_buffer_text(&pem), path, key, error);
+    if (*key && !realpath(path, (*key)->file))
+        (*key)->file[0] = '\0';
+    return result;
+}
+
+int asb_key_generate(struct asb_key **key, struct asb_error *error)
+{
+    uint8_t seed[KEY_SIZE];
+
+    *key = NULL;
+    if (getrandom(seed, sizeof seed, 0) != sizeof seed)
+        return asb_fail_system(error, errno, "cannot make a key");
+    return settle(key, grow(seed, key, error));
+}
+
+void asb_key_write(struct asb_buffer *out, const struct asb_key *key)
+{
+    /* libsodium's secret key starts with its seed. */
+    add_pem(out, &private_form, key->secret);
+    sodium_stackzero(STACK_TO_WIPE);
+}
+
+int asb_key_bequeath(struct asb_key *key, bool inherited)
+{
+    return madvise(key, sizeof *key, inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK) < 0 ? -errno
+                                                                                        : 0;
 }
 
 const char *asb_key_file(const struct asb_key *key)
@@ -287,6 +374,17 @@ int asb_key_is_own(const struct asb_state *state, const struct asb_public_key *s
 int asb_public_key_read(const char *path, struct asb_public_key *key, struct asb_error *error)
 {
     return read_pem(&public_form, AT_FDCWD, path, path, key->bytes, error);
+}
+
+int asb_public_key_parse(const char *pem, const char *source, struct asb_public_key *key,
+                         struct asb_error *error)
+{
+    return parse_pem(&public_form, pem, source, key->bytes, error);
+}
+
+void asb_public_key_write(struct asb_buffer *out, const struct asb_public_key *key)
+{
+    add_pem(out, &public_form, key->bytes);
 }
 
 void asb_public_key_to_text(const struct asb_public_key *key, char text[ASB_PUBLIC_KEY_TEXT_SIZE])

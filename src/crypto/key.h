@@ -21,6 +21,10 @@ struct asb_public_key {
 /* A private key. It is left out of core dumps, and a forked child finds it wiped. */
 struct asb_key;
 
+/* Reads a file of keys or tokens, which may be a pipe, up to the buffer's limit. */
+ASB_MUST_CHECK int asb_key_file_read(const char *path, struct asb_buffer *out,
+                                     struct asb_error *error);
+
 /*
  * Loads the key that ASB_KEY_VARIABLE holds or names, or else the state folder's, which is made on
  * first use. It wipes and unsets the variable, so call it before anything copies the environment.
@@ -28,7 +32,22 @@ struct asb_key;
 ASB_MUST_CHECK int asb_key_load(const struct asb_state *state, struct asb_key **key,
                                 struct asb_error *error);
 
-/* The file that ASB_KEY_VARIABLE named, absolute and without links, or NULL. Keep it unreadable. */
+/* Loads the private key in the file `path`. */
+ASB_MUST_CHECK int asb_key_read(const char *path, struct asb_key **key, struct asb_error *error);
+
+/* Loads the first private key in `pem`. Messages call the text `source`. */
+ASB_MUST_CHECK int asb_key_parse(const char *pem, const char *source, struct asb_key **key,
+                                 struct asb_error *error);
+
+ASB_MUST_CHECK int asb_key_generate(struct asb_key **key, struct asb_error *error);
+
+/* Appends the private key as PEM. */
+void asb_key_write(struct asb_buffer *out, const struct asb_key *key);
+
+/* Says whether children forked from now on get the key. At first they do not. */
+ASB_MUST_CHECK int asb_key_bequeath(struct asb_key *key, bool inherited);
+
+/* The file that the key was named by, absolute and without links, or NULL. Keep it unreadable. */
 const char *asb_key_file(const struct asb_key *key);
 
 const struct asb_public_key *asb_key_public(const struct asb_key *key);
@@ -49,6 +68,12 @@ ASB_MUST_CHECK int asb_key_is_own(const struct asb_state *state,
 
 ASB_MUST_CHECK int asb_public_key_read(const char *path, struct asb_public_key *key,
                                        struct asb_error *error);
+
+ASB_MUST_CHECK int asb_public_key_parse(const char *pem, const char *source,
+                                        struct asb_public_key *key, struct asb_error *error);
+
+/* Appends the key as PEM. */
+void asb_public_key_write(struct asb_buffer *out, const struct asb_public_key *key);
 
 /* The base64 line of the key's PEM file, and back. */
 void asb_public_key_to_text(const struct asb_public_key *key, char text[ASB_PUBLIC_KEY_TEXT_SIZE]);
