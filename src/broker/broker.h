@@ -21,6 +21,7 @@ struct asb_broker_setup {
     int jail;                  /* which of the run's commands this is */
     int run_folder;            /* where originals are saved */
     int claims;                /* see claims.h */
+    int desk;                  /* the channel to the keeper's network desk, or -1 */
     int input;                 /* the command's standard input */
     int terminal;              /* its end of the run's terminal, or -1 */
     const char *const *caches; /* see overlay.h */

@@ -54,6 +54,7 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .jail = ++run->commands,
                 .run_folder = run->folder,
                 .claims = run->scratch.claims,
+                .desk = -1,
                 .terminal = streams->terminal.slave,
                 .caches = asb_toolchain_caches(),
                 .namespaces = run->namespaces,

@@ -1,0 +1,37 @@
+/* Speaking to keepers: from the host on a run's control socket, and from inside on its inner one.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/state.h"
+
+#include <jansson.h>
+
+/* Names the inner socket in a sandbox's environment. */
+#define ASB_SOCKET_VARIABLE "AGENT_SANDBOX_SOCKET"
+
+/*
+ * Both sockets are SOCK_SEQPACKET. A connection carries one request, a JSON object whose "request"
+ * names it, and one reply, an object that has "error" if the request failed.
+ */
+#define ASB_REQUEST_BYTES (64 << 10)
+
+/* Connects to the inner socket of the run that this process is in. */
+ASB_MUST_CHECK int asb_inner_connect(struct asb_error *error);
+
+/*
+ * Sends a request there, and waits for the reply for as long as the keeper lives. The caller owns
+ * *reply. A reply with "error" is a failure, -EBADMSG.
+ *
+ *   {"request": "authorize", "action": "tool.call", "target": "email.send", "args": {...}}
+ *   {"decision": "allow" or "deny", "rule": ..., "reason": ..., "approved": true if a person did}
+ */
+ASB_MUST_CHECK int asb_inner_ask(const struct asb_buffer *request, json_t **reply,
+                                 struct asb_error *error);
+
+/*
+ * Has every live run look again at the revocations and quarantines in the state folder, so record
+ * those first. It returns once the runs that they end or freeze have no process running, with how
+ * many those are.
+ */
+ASB_MUST_CHECK int asb_control_review(const struct asb_state *state, struct asb_error *error);
