@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "decide/firewall.h"
 #include "ledger/journal.h"
 
 /* Plain data, which a forked warden inherits. */
@@ -21,9 +22,6 @@ struct asb_enforcer {
     unsigned (*standing)(void *account);
     unsigned (*charge)(void *account, const struct asb_action *action);
     void *account;
-
-    /* That of `context.parent`. Its journal's descriptor must be kept open too. */
-    const struct asb_enforcer *parent;
 };
 
 enum asb_course {
@@ -31,16 +29,19 @@ enum asb_course {
     ASB_COURSE_PROCEED,
     /*
      * Ask a person, and record approval events whose `cause` is this event's index. After a yes,
-     * enforce the action again with ASB_FACT_APPROVED and the same `cause`.
+     * enforce the action again with ASB_FACT_APPROVED and the same `cause`; after a no, with
+     * ASB_FACT_UNAPPROVED.
      */
     ASB_COURSE_HOLD,
 };
 
 struct asb_ruling {
     enum asb_course course;
-    /* What the caller must have done to the run, whatever the course, and the rule behind it. */
-    enum asb_containment contain;
-    const char *contain_rule;
+    /*
+     * The gravest containment that the action or an alert calls for, whatever the course, in
+     * `alarm.contain`. The rest of `alarm` says by which rule, and for which ancestor.
+     */
+    struct asb_decision alarm;
 };
 
 /*
@@ -50,13 +51,20 @@ struct asb_ruling {
  * wants. The action's time is ignored.
  *
  * A caller that weighs several names or facts with asb_decide() passes the action that settled it.
- * If it sets the event's target to another name, the action's is recorded as `alias`. To refuse on
- * grounds of its own, it sets the event's `decision` and `imposed`.
+ * If it sets the event's target to another name, the action's is recorded as `decided_as`. To
+ * refuse on grounds of its own, it sets the event's `decision` and `imposed`.
  *
  * On failure the course is to refuse, and the run must stop, as for asb_journal_append().
  */
 ASB_MUST_CHECK int asb_enforce(const struct asb_enforcer *enforcer, const struct asb_action *action,
                                struct asb_event *event, struct asb_ruling *ruling);
+
+/*
+ * Has the shell firewall judge the event's argv, which would start in the absolute path `folder`,
+ * and records a command.start. The caller sets argv, pid and jail.
+ */
+ASB_MUST_CHECK int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
+                                       struct asb_event *event, struct asb_firewall_answer *answer);
 
 /*
  * Records that `policy`, read from `file`, is in force for this enforcer from now on, and makes it

@@ -32,3 +32,36 @@ const char *asb_event_type_name(enum asb_event_type type)
 {
     return (size_t)type < ASB_COUNT(names) ? names[type] : NULL;
 }
+
+static const enum asb_event_type action_types[] = {
+    [ASB_ACTION_FILE_READ] = ASB_EVENT_FILE_READ,
+    [ASB_ACTION_FILE_WRITE] = ASB_EVENT_FILE_WRITE,
+    [ASB_ACTION_PROCESS_EXEC] = ASB_EVENT_PROCESS_EXEC,
+    [ASB_ACTION_NET_CONNECT] = ASB_EVENT_NET_CONNECT,
+    [ASB_ACTION_HOST_CONTROL] = ASB_EVENT_HOST_CONTROL,
+    [ASB_ACTION_NET_LOOKUP] = ASB_EVENT_NET_LOOKUP,
+    [ASB_ACTION_HTTP_REQUEST] = ASB_EVENT_HTTP_REQUEST,
+    [ASB_ACTION_TOOL_CALL] = ASB_EVENT_TOOL_CALL,
+    [ASB_ACTION_APP_CALL] = ASB_EVENT_APP_CALL,
+};
+
+_Static_assert(ASB_COUNT(action_types) == ASB_ACTION_KIND_COUNT, "every action needs an event");
+
+enum asb_event_type asb_event_type_of(enum asb_action_kind kind)
+{
+    return action_types[kind];
+}
+
+bool asb_event_is_action(enum asb_event_type type, enum asb_action_kind *kind)
+{
+    for (*kind = 0; *kind < ASB_ACTION_KIND_COUNT; (*kind)++)
+        if (action_types[*kind] == type)
+            return true;
+    return false;
+}
+
+bool asb_event_names_file(enum asb_event_type type)
+{
+    return type == ASB_EVENT_FILE_READ || type == ASB_EVENT_FILE_WRITE ||
+           type == ASB_EVENT_PROCESS_EXEC;
+}

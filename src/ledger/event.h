@@ -81,9 +81,10 @@ struct asb_event {
     const char *argv_sha256; /* set by the ledger if it cut argv short: the hash of the whole */
 
     /* What a decision was taken on. asb_enforce() sets these from the action. */
-    uint32_t facts;
-    const char *alias; /* the name that was decided on, if it is not the target */
-    int32_t skipped;   /* how many words of argv, past the first, were no arguments of that name */
+    const char *decided_as; /* the name that was decided on, if it is not the target */
+    int32_t skipped; /* how many words of argv, past the first, were no arguments of that name */
+    const char *const *aliases;
+    const char *recalled;
     const char *method;
     const char *program; /* that made a connection */
     const char *program_sha256;
@@ -93,7 +94,7 @@ struct asb_event {
     int32_t revision;        /* of the policy: how many reloads it is from the run's own */
 
     bool imposed;  /* the enforcement point refused by itself, whatever the policy says */
-    bool redacted; /* set by the ledger: it scrubbed or cut the target, alias or argv */
+    bool redacted; /* set by the ledger: it scrubbed or cut what the decision was taken on */
 
     uint64_t cause;                 /* the index of the event that this one follows from */
     const char *const *credentials; /* http.request: the names of those put in; ends with NULL */
@@ -103,7 +104,6 @@ struct asb_event {
     bool standing;        /* approval: by a token that may be used again */
     const char *agent;    /* child.start */
     const char *root;     /* child.end: that of the child's receipt */
-    const char *run;      /* the child run whose action this is, if the history had to note it */
     const char *policy;   /* policy.reload: the merged policy, as JSON */
 
     int exit_code; /* command.end, run.end and child.end; stored even if 0 */
@@ -115,6 +115,14 @@ struct asb_event {
 
 /* Such as "file.write"; NULL past the last type. */
 const char *asb_event_type_name(enum asb_event_type type);
+
+enum asb_event_type asb_event_type_of(enum asb_action_kind kind);
+
+/* Whether events of this type record an action, and of which kind. */
+bool asb_event_is_action(enum asb_event_type type, enum asb_action_kind *kind);
+
+/* Whether the target is a file, and so is stored relative to the workspace if it lies there. */
+bool asb_event_names_file(enum asb_event_type type);
 
 /* Takes events in order; their strings last only for the call. A negative result stops it all. */
 typedef int asb_event_visitor(void *context, const struct asb_event *event);

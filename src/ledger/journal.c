@@ -40,47 +40,53 @@ struct shared {
     _Atomic uint64_t allocated;
 };
 
+/*
+ * What the threads of one process share. A fork wipes it, so the child finds it unlocked and empty
+ * whatever another thread was doing.
+ */
+struct local {
+    pthread_mutex_t mutex; /* a record lock keeps out other processes, but not other threads */
+    int lock_result;
+    struct asb_buffer line;
+    struct asb_censor censor;
+};
+
 struct asb_journal {
     int fd;
     struct asb_journal_options options;
     struct shared *shared;
-    pthread_mutex_t mutex; /* a record lock keeps out other processes, but not other threads */
-
-    /* Kept between events, to spare allocations. */
-    struct asb_buffer line;
-    struct asb_buffer target;
-    struct asb_buffer source;
-    struct asb_buffer detail;
-    struct asb_buffer word;
-    struct asb_buffer words;
-    struct asb_buffer argv;
-    char argv_sha256[ASB_SHA256_HEX_SIZE];
+    struct local *local;
 };
+
+static void *map(size_t size, int flags)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
 
 int asb_journal_create(int folder, const struct asb_journal_options *options,
                        struct asb_journal **journal, struct asb_error *error)
 {
-    ASB_AUTO_CLOSE int fd =
-        asb_open_no_links(folder, ASB_JOURNAL_FILE, O_RDWR | O_CREAT | O_EXCL, 0600);
+    ASB_AUTO(asb_journal_free) struct asb_journal *made = calloc(1, sizeof *made);
 
     *journal = NULL;
-    if (fd < 0)
-        return asb_fail_system(error, fd, "cannot make the run's journal in the state folder");
-    ASB_AUTO_FREE struct asb_journal *made = calloc(1, sizeof *made);
-    void *shared = made ? mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE,
-                               MAP_SHARED | MAP_ANONYMOUS, -1, 0)
-                        : MAP_FAILED;
-    if (shared == MAP_FAILED)
+    if (!made)
         return asb_fail_system(error, ENOMEM, "cannot make the run's journal");
+    made->fd = asb_open_no_links(folder, ASB_JOURNAL_FILE, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (made->fd < 0)
+        return asb_fail_system(error, made->fd,
+                               "cannot make the run's journal in the state folder");
+    made->shared = map(sizeof *made->shared, MAP_SHARED);
+    made->local = map(sizeof *made->local, MAP_PRIVATE);
+    if (!made->shared || !made->local ||
+        madvise(made->local, sizeof *made->local, MADV_WIPEONFORK) < 0)
+        return asb_fail_system(error, errno, "cannot make the run's journal");
 
-    made->fd = asb_take_fd(&fd);
-    made->shared = shared;
-    made->line.limit = ASB_LINE_MAX_BYTES;
     if (options)
         made->options = *options;
     if (made->options.max_bytes == 0 || made->options.max_bytes > ASB_JOURNAL_MAX_BYTES)
         made->options.max_bytes = ASB_JOURNAL_MAX_BYTES;
-    pthread_mutex_init(&made->mutex, NULL);
     *journal = made;
     made = NULL;
     return 0;
@@ -89,93 +95,6 @@ int asb_journal_create(int folder, const struct asb_journal_options *options,
 int asb_journal_descriptor(const struct asb_journal *journal)
 {
     return journal->fd;
-}
-
-/* Cuts `text` to at most `length` bytes, and not within a character. */
-static void cut(struct asb_buffer *text, size_t length)
-{
-    for (int back = 0; back < 3 && length > 0 && length < text->length; back++)
-        if ((text->data[length] & 0xc0) == 0x80)
-            length--;
-    asb_buffer_truncate(text, length);
-}
-
-static int filter(const struct asb_journal *journal, const char *previous, const char *text,
-                  struct asb_buffer *out)
-{
-    asb_buffer_truncate(out, 0);
-    if (journal->options.filter)
-        journal->options.filter(journal->options.context, previous, text, out);
-    else
-        asb_buffer_add_text(out, text);
-    return asb_buffer_status(out);
-}
-
-/* Cutting comes second, since half a secret would not be recognised. */
-static int prepare_text(const struct asb_journal *journal, const char **text,
-                        struct asb_buffer *out)
-{
-    if (!*text)
-        return 0;
-    int result = filter(journal, NULL, *text, out);
-    cut(out, ASB_JOURNAL_TEXT_BYTES);
-    *text = asb_buffer_text(out);
-    return result;
-}
-
-static int prepare_argv(struct asb_journal *journal, struct asb_event *event)
-{
-    struct asb_buffer *words = &journal->words;
-    struct asb_sha256 whole;
-    bool was_cut = false;
-
-    asb_buffer_truncate(words, 0);
-    asb_buffer_truncate(&journal->argv, 0);
-    asb_sha256_start(&whole);
-    for (size_t i = 0; event->argv[i]; i++) {
-        int result =
-            filter(journal, i > 0 ? event->argv[i - 1] : NULL, event->argv[i], &journal->word);
-        if (result < 0)
-            return result;
-        size_t length = strlen(asb_buffer_text(&journal->word));
-        asb_sha256_add(&whole, asb_buffer_text(&journal->word), length + 1);
-        if (was_cut)
-            continue;
-        size_t room = ASB_JOURNAL_TEXT_BYTES - words->length;
-        was_cut = length >= room;
-        if (room == 0)
-            continue;
-        cut(&journal->word, was_cut ? room - 1 : length);
-        asb_buffer_add(words, asb_buffer_text(&journal->word), journal->word.length + 1);
-    }
-
-    const char *word;
-    for (size_t at = 0; at < words->length; at += strlen(word) + 1) {
-        word = words->data + at;
-        asb_buffer_add(&journal->argv, &word, sizeof word);
-    }
-    word = NULL;
-    asb_buffer_add(&journal->argv, &word, sizeof word);
-    event->argv = (const void *)journal->argv.data;
-    if (was_cut) {
-        asb_sha256_finish_hex(&whole, journal->argv_sha256);
-        event->argv_sha256 = journal->argv_sha256;
-    }
-    return words->status < 0 ? words->status : journal->argv.status;
-}
-
-static int prepare(struct asb_journal *journal, struct asb_event *event)
-{
-    int result = prepare_text(journal, &event->detail, &journal->detail);
-
-    event->argv_sha256 = NULL;
-    if (result == 0 && event->argv)
-        result = prepare_argv(journal, event);
-    if (result == 0)
-        result = prepare_text(journal, &event->target, &journal->target);
-    if (result == 0)
-        result = prepare_text(journal, &event->source, &journal->source);
-    return result;
 }
 
 /* Not a shared mutex: that knows its owner by a thread id, which PID namespaces make ambiguous. */
@@ -250,12 +169,12 @@ static int commit(const struct asb_journal *journal, const struct asb_buffer *li
     return 0;
 }
 
-static int append_locked(struct asb_journal *journal, struct asb_event *event)
+static int write_event(struct asb_journal *journal, struct asb_event *event)
 {
     bool closes = event->type == ASB_EVENT_LIMIT || event->type == ASB_EVENT_COMMAND_END ||
-                  event->type == ASB_EVENT_RUN_END;
+                  event->type == ASB_EVENT_RUN_END || event->type == ASB_EVENT_CONTAINMENT;
     struct position next = current_position(journal);
-    struct asb_buffer *line = &journal->line;
+    struct asb_buffer *line = &journal->local->line;
 
     if (journal->shared->failure < 0 && !closes)
         return journal->shared->failure;
@@ -265,8 +184,8 @@ static int append_locked(struct asb_journal *journal, struct asb_event *event)
     if (asb_finding_kind(event->decision.finding)->level > journal->shared->worst)
         journal->shared->worst = asb_finding_kind(event->decision.finding)->level;
     event->index = next.end.count++;
-    event->time = asb_clock_ms(CLOCK_REALTIME);
     event->lost = journal->shared->lost;
+    line->limit = ASB_LINE_MAX_BYTES;
     asb_buffer_truncate(line, 0);
     asb_line_encode(line, event, next.end.head);
     asb_merkle_leaf(line->data, line->length, next.end.head);
@@ -282,21 +201,43 @@ static void note_loss(const struct asb_journal *journal, int failure)
     atomic_compare_exchange_strong(&journal->shared->failure, &(int){0}, failure);
 }
 
-int asb_journal_append(struct asb_journal *journal, const struct asb_event *event)
+void asb_journal_lock(struct asb_journal *journal)
+{
+    pthread_mutex_lock(&journal->local->mutex);
+    journal->local->lock_result = set_lock(journal, F_WRLCK);
+}
+
+void asb_journal_unlock(struct asb_journal *journal)
+{
+    set_lock(journal, F_UNLCK);
+    pthread_mutex_unlock(&journal->local->mutex);
+}
+
+int asb_journal_append_locked(struct asb_journal *journal, struct asb_event *event)
 {
     struct asb_event recorded = *event;
+    int result = journal->local->lock_result;
 
-    pthread_mutex_lock(&journal->mutex);
-    int result = prepare(journal, &recorded);
     if (result == 0)
-        result = set_lock(journal, F_WRLCK);
+        result = asb_censor_event(&journal->local->censor, journal->options.filter,
+                                  journal->options.context, &recorded);
     if (result == 0)
-        result = append_locked(journal, &recorded);
+        result = write_event(journal, &recorded);
     /* Before the lock is let go, so that no other writer's event can follow the gap unmarked. */
     if (result < 0)
         note_loss(journal, result);
-    set_lock(journal, F_UNLCK);
-    pthread_mutex_unlock(&journal->mutex);
+    event->index = recorded.index;
+    return result;
+}
+
+int asb_journal_append(struct asb_journal *journal, const struct asb_event *event)
+{
+    struct asb_event timed = *event;
+
+    asb_journal_lock(journal);
+    timed.time = asb_clock_ms(CLOCK_REALTIME);
+    int result = asb_journal_append_locked(journal, &timed);
+    asb_journal_unlock(journal);
     return result;
 }
 
@@ -330,29 +271,28 @@ void asb_journal_end(const struct asb_journal *journal, uint64_t *size,
 
 int asb_journal_add_line(struct asb_journal *journal, const struct asb_buffer *line)
 {
-    pthread_mutex_lock(&journal->mutex);
-    int result = line->status < 0 ? line->status : set_lock(journal, F_WRLCK);
+    asb_journal_lock(journal);
+    int result = line->status < 0 ? line->status : journal->local->lock_result;
     if (result == 0)
         result = commit(journal, line, current_position(journal), true);
     uint64_t size = current_position(journal).size;
     if (result == 0 && journal->shared->allocated > size + WASTE)
         result = cut_file(journal, size);
-    set_lock(journal, F_UNLCK);
-    pthread_mutex_unlock(&journal->mutex);
+    asb_journal_unlock(journal);
     return result;
 }
 
 int asb_journal_filter_argv(struct asb_journal *journal, const char *const *argv,
                             struct asb_list *words, char sha256[ASB_SHA256_HEX_SIZE])
 {
+    ASB_AUTO(asb_censor_release) struct asb_censor censor = {0};
     struct asb_event event = {.argv = argv};
+    int result =
+        asb_censor_event(&censor, journal->options.filter, journal->options.context, &event);
 
-    pthread_mutex_lock(&journal->mutex);
-    int result = prepare(journal, &event);
     for (size_t i = 0; result == 0 && argv && event.argv[i]; i++)
         result = asb_list_add(words, event.argv[i]);
     snprintf(sha256, ASB_SHA256_HEX_SIZE, "%s", event.argv_sha256 ? event.argv_sha256 : "");
-    pthread_mutex_unlock(&journal->mutex);
     return result;
 }
 
@@ -362,11 +302,13 @@ void asb_journal_free(struct asb_journal **journal)
 
     if (!freed)
         return;
-    struct asb_buffer *buffers[] = {&freed->line, &freed->target, &freed->source, &freed->detail,
-                                    &freed->word, &freed->words,  &freed->argv};
-    for (size_t i = 0; i < ASB_COUNT(buffers); i++)
-        asb_buffer_release(buffers[i]);
-    munmap(freed->shared, sizeof *freed->shared);
+    if (freed->local) {
+        asb_buffer_release(&freed->local->line);
+        asb_censor_release(&freed->local->censor);
+        munmap(freed->local, sizeof *freed->local);
+    }
+    if (freed->shared)
+        munmap(freed->shared, sizeof *freed->shared);
     asb_close(&freed->fd);
     free(freed);
     *journal = NULL;

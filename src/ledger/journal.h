@@ -3,27 +3,22 @@
  * and all that it forks may append at once, and any of them may be killed at any instruction.
  *
  * Appending needs only the inherited descriptor, and the system calls fcntl, pwrite64, fallocate
- * and ftruncate. Threads may share a journal, but none may fork while another is appending.
+ * and ftruncate. Threads may share a journal, and one may fork while others append.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "ledger/censor.h"
 #include "ledger/event.h"
 #include "ledger/hash_chain.h"
 
 #define ASB_JOURNAL_FILE "journal"
 #define ASB_JOURNAL_MAX_BYTES ((uint64_t)2 << 30)
-/* Longer argv and text is cut. No file's name is as long. */
-#define ASB_JOURNAL_TEXT_BYTES 8192
-
-/* Appends to `out` what may be recorded of `text`. In argv, `previous` is the word before it. */
-typedef void asb_text_filter(void *context, const char *previous, const char *text,
-                             struct asb_buffer *out);
 
 struct asb_journal_options {
-    /* Sees argv, `detail`, `target`, `source` and the run's command. May be NULL. */
+    /* Sees all text that the sandbox may have chosen, and the run's command. May be NULL. */
     asb_text_filter *filter;
     void *context;
     uint64_t max_bytes; /* 0 means ASB_JOURNAL_MAX_BYTES, which is also the most allowed */
@@ -40,8 +35,8 @@ int asb_journal_descriptor(const struct asb_journal *journal);
 
 /*
  * Records an event. On failure (-ENOSPC, -EDQUOT, -EFBIG past the journal's limit, ...) the action
- * must not happen and the run must stop. From then on only limit, command.end and run.end events
- * are taken, into room kept for them, and they say how many were lost.
+ * must not happen and the run must stop. From then on only limit, containment, command.end and
+ * run.end events are taken, into room kept for them, and they say how many were lost.
  */
 ASB_MUST_CHECK int asb_journal_append(struct asb_journal *journal, const struct asb_event *event);
 
@@ -54,7 +49,15 @@ enum asb_level asb_journal_worst(const struct asb_journal *journal);
 /* Frees this process's *journal, which may be NULL, and clears it. */
 void asb_journal_free(struct asb_journal **journal);
 
-/* The rest is for src/ledger/receipt.c. */
+/* The rest is for src/ledger. */
+
+/* Keeps every other writer out. If that fails, so does each append until the unlock. */
+void asb_journal_lock(struct asb_journal *journal);
+void asb_journal_unlock(struct asb_journal *journal);
+
+/* As asb_journal_append(), for the holder of the lock. It takes the event's time and sets its
+ * index. */
+ASB_MUST_CHECK int asb_journal_append_locked(struct asb_journal *journal, struct asb_event *event);
 
 /* Where the journal ends, in bytes and in events. */
 void asb_journal_end(const struct asb_journal *journal, uint64_t *size,

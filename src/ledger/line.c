@@ -11,6 +11,7 @@
 /* An event, and those members that are stored in another form than it holds them. */
 struct stored {
     struct asb_event event;
+    const char *contain;
     const char *decision;
     const char *finding;
     const char *prev;
@@ -45,22 +46,26 @@ struct member {
 static const struct member members[] = {
     {MEMBER("address", event.address), TEXT},
     {MEMBER("agent", event.agent), TEXT},
-    {MEMBER("alias", event.alias), TEXT},
+    {MEMBER("aliases", event.aliases), WORDS},
+    {MEMBER("ancestor", event.decision.ancestor), SMALL},
     {MEMBER("approver", event.approver), TEXT},
     {MEMBER("args_sha256", event.args_sha256), TEXT},
     {MEMBER("argv", event.argv), WORDS},
     {MEMBER("argv_sha256", event.argv_sha256), TEXT},
     {MEMBER("born", event.born), LARGE},
     {MEMBER("cause", event.cause), LARGE},
+    {MEMBER("contain", contain), TEXT},
     {MEMBER("credentials", event.credentials), WORDS},
+    {MEMBER("decided_as", event.decided_as), TEXT},
     {MEMBER("decision", decision), TEXT, ALWAYS},
     {MEMBER("detail", event.detail), TEXT},
     {MEMBER("exit_code", event.exit_code), SMALL, AT_AN_END},
-    {MEMBER("facts", event.facts), SMALL},
+    {MEMBER("facts", event.decision.facts), SMALL},
     {MEMBER("finding", finding), TEXT},
     {MEMBER("imposed", event.imposed), FLAG},
     {MEMBER("index", event.index), LARGE, ALWAYS},
     {MEMBER("jail", event.jail), SMALL},
+    {MEMBER("link", event.decision.link), SMALL},
     {MEMBER("lost", event.lost), LARGE},
     {MEMBER("method", event.method), TEXT},
     {MEMBER("operation", event.operation), TEXT},
@@ -72,6 +77,7 @@ static const struct member members[] = {
     {MEMBER("program", event.program), TEXT},
     {MEMBER("program_sha256", event.program_sha256), TEXT},
     {MEMBER("protocol", event.protocol), TEXT},
+    {MEMBER("recalled", event.recalled), TEXT},
     {MEMBER("received_bytes", event.received_bytes), LARGE},
     {MEMBER("redacted", event.redacted), FLAG},
     {MEMBER("revision", event.revision), SMALL},
@@ -79,7 +85,6 @@ static const struct member members[] = {
     {MEMBER("rule", event.decision.rule), TEXT},
     {MEMBER("rule_file", event.decision.origin.file), TEXT},
     {MEMBER("rule_line", event.decision.origin.line), SMALL},
-    {MEMBER("run", event.run), TEXT},
     {MEMBER("sent_bytes", event.sent_bytes), LARGE},
     {MEMBER("skipped", event.skipped), SMALL},
     {MEMBER("source", event.source), TEXT},
@@ -148,7 +153,8 @@ void asb_line_encode(struct asb_buffer *out, const struct asb_event *event,
     char separator = '{';
     struct stored stored = {
         .event = *event,
-        .decision = event->decision.verdict == ASB_VERDICT_ALLOW ? "allow" : "deny",
+        .contain = event->decision.contain ? asb_response_name(event->decision.contain) : NULL,
+        .decision = asb_verdict_name(event->decision.verdict),
         .finding = asb_finding_kind(event->decision.finding)->id,
         .prev = prev_hex,
         .type = asb_event_type_name(event->type),
@@ -175,6 +181,7 @@ struct parser {
     const char *end;
     char *strings;
     struct asb_buffer *words; /* the next free one */
+    bool starved;
 };
 
 static bool take(struct parser *parser, const char *text, size_t length)
@@ -259,7 +266,8 @@ static bool take_words(struct parser *parser, const char *const **words)
     word = NULL;
     asb_buffer_add(parser->words, &word, sizeof word);
     *words = (const void *)parser->words->data;
-    return parser->words++->status == 0;
+    parser->starved = parser->words++->status < 0;
+    return !parser->starved;
 }
 
 static bool take_integer(struct parser *parser, int64_t least, int64_t most, int64_t *number)
@@ -328,9 +336,12 @@ static bool interpret(const struct stored *stored, struct asb_line *line)
     *event = stored->event;
     while ((name = asb_event_type_name(event->type)) && strcmp(name, stored->type) != 0)
         event->type++;
-    if (strcmp(stored->decision, "deny") == 0)
-        event->decision.verdict = ASB_VERDICT_DENY;
-    else if (strcmp(stored->decision, "allow") != 0)
+    while (strcmp(stored->decision, asb_verdict_name(event->decision.verdict)) != 0)
+        if (event->decision.verdict++ == ASB_VERDICT_APPROVE)
+            return false;
+    if (stored->contain &&
+        (!asb_response_by_name(stored->contain, &event->decision.contain) ||
+         strcmp(stored->contain, asb_response_name(event->decision.contain)) != 0))
         return false;
     if (stored->finding)
         event->decision.finding = asb_finding_by_id(stored->finding);
@@ -346,14 +357,14 @@ int asb_line_decode(struct asb_line *line, const char *bytes, size_t length)
     const char *prev_digits = bytes;
 
     asb_buffer_truncate(&line->strings, 0);
-    asb_buffer_truncate(&line->words[0], 0);
-    asb_buffer_truncate(&line->words[1], 0);
+    for (size_t i = 0; i < ASB_COUNT(line->words); i++)
+        asb_buffer_truncate(&line->words[i], 0);
     struct parser parser = {bytes, bytes + length, asb_buffer_reserve(&line->strings, length),
                             line->words};
     if (!parser.strings)
         return -ENOMEM;
     if (!take_members(&parser, &stored, &prev_digits) || !interpret(&stored, line))
-        return line->words[0].status < 0 || line->words[1].status < 0 ? -ENOMEM : -EBADMSG;
+        return parser.starved ? -ENOMEM : -EBADMSG;
     line->bytes = bytes;
     line->length = length;
     line->prev_at = (size_t)(prev_digits - bytes);
@@ -363,6 +374,6 @@ int asb_line_decode(struct asb_line *line, const char *bytes, size_t length)
 void asb_line_release(struct asb_line *line)
 {
     asb_buffer_release(&line->strings);
-    asb_buffer_release(&line->words[0]);
-    asb_buffer_release(&line->words[1]);
+    for (size_t i = 0; i < ASB_COUNT(line->words); i++)
+        asb_buffer_release(&line->words[i]);
 }

@@ -19,7 +19,7 @@ struct asb_line {
     size_t length;
     size_t prev_at; /* where the digits of `prev` start in `bytes` */
     struct asb_buffer strings;
-    struct asb_buffer words[2]; /* one for each member that is a list */
+    struct asb_buffer words[3]; /* one for each member that is a list */
 };
 
 /* -EBADMSG unless the bytes are an event in exactly the canonical form. */

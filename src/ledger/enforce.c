@@ -1,0 +1,146 @@
+#include "ledger/enforce.h"
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "decide/history.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const char *shown(const struct asb_enforcer *enforcer, const char *path)
+{
+    const char *rest = path ? asb_path_below(path, enforcer->context.layout->workspace) : NULL;
+
+    return !rest ? path : rest[0] ? rest : ".";
+}
+
+static int32_t count_skipped(const char *const *argv, const char *const *arguments)
+{
+    for (int32_t at = 0; argv && argv[at]; at++)
+        if (argv + at + 1 == arguments)
+            return at;
+    return 0;
+}
+
+static void describe(const struct asb_enforcer *enforcer, const struct asb_action *action,
+                     struct asb_event *event)
+{
+    event->type = asb_event_type_of(action->kind);
+    if (!event->target)
+        event->target = action->target;
+    /* A relative name would later be taken for one in the workspace. */
+    bool is_file = asb_event_names_file(event->type);
+    bool same = strcmp(event->target, action->target) == 0 && (!is_file || event->target[0] == '/');
+
+    event->decided_as = same ? NULL : action->target;
+    if (is_file) {
+        event->target = shown(enforcer, event->target);
+        event->source = shown(enforcer, event->source);
+    }
+    event->skipped = count_skipped(event->argv, action->arguments);
+    event->aliases = action->aliases && action->aliases[0] ? action->aliases : NULL;
+    event->method = action->method;
+    event->program = action->program;
+    event->program_sha256 = action->program_sha256;
+    event->address = action->address;
+    event->protocol = action->protocol;
+    event->args_sha256 = action->args_sha256;
+    event->revision = enforcer->revision;
+}
+
+/* The budget comes before the history, which must note the action as it finally ends. */
+static void judge(const struct asb_enforcer *enforcer, struct asb_action *action,
+                  struct asb_judgement *judgement)
+{
+    bool due = enforcer->charge && !(action->facts & ASB_FACT_AGAIN);
+
+    if (enforcer->standing)
+        action->facts |= enforcer->standing(enforcer->account);
+    if (due) {
+        struct asb_decision foreseen = asb_decide(&enforcer->context, action);
+
+        due = !asb_decision_permits(&foreseen);
+        action->facts |= due ? 0 : enforcer->charge(enforcer->account, action);
+    }
+    asb_history_decide(&enforcer->context, action, judgement);
+    if (!due || !asb_decision_permits(&judgement->decision))
+        return;
+    /* Another run of the tree changed a history in between, and the action must still be paid. */
+    unsigned unpaid = enforcer->charge(enforcer->account, action);
+    action->facts |= unpaid;
+    if (unpaid)
+        asb_history_decide(&enforcer->context, action, judgement);
+}
+
+static int record_alert(const struct asb_enforcer *enforcer, const struct asb_event *cause,
+                        const struct asb_alert *alert, struct asb_ruling *ruling)
+{
+    bool is_drift = alert->finding == ASB_FINDING_DRIFT;
+    struct asb_event event = {
+        .time = cause->time,
+        .type = is_drift ? ASB_EVENT_DRIFT : ASB_EVENT_ANOMALY,
+        .target = is_drift ? cause->target : alert->rule,
+        .decision = {.finding = alert->finding,
+                     .rule = alert->rule,
+                     .origin = alert->origin,
+                     .contain = alert->contain,
+                     .ancestor = alert->ancestor},
+        .detail = alert->detail,
+        .jail = cause->jail,
+        .pid = cause->pid,
+        .cause = cause->index,
+        .revision = cause->revision,
+    };
+
+    if (alert->contain > ruling->alarm.contain)
+        ruling->alarm = event.decision;
+    return asb_journal_append_locked(enforcer->journal, &event);
+}
+
+int asb_enforce(const struct asb_enforcer *enforcer, const struct asb_action *action,
+                struct asb_event *event, struct asb_ruling *ruling)
+{
+    struct asb_action timed = *action;
+    struct asb_judgement judgement;
+
+    judgement.alert_count = 0;
+    describe(enforcer, action, event);
+    asb_journal_lock(enforcer->journal);
+    event->time = timed.time = asb_clock_ms(CLOCK_REALTIME);
+    if (!event->imposed) {
+        judge(enforcer, &timed, &judgement);
+        event->decision = judgement.decision;
+        event->recalled = judgement.recalled[0] ? judgement.recalled : NULL;
+    }
+    event->decision.facts = timed.facts;
+    *ruling = (struct asb_ruling){ASB_COURSE_REFUSE, event->decision};
+
+    int result = asb_journal_append_locked(enforcer->journal, event);
+    for (size_t i = 0; result == 0 && i < judgement.alert_count; i++)
+        result = record_alert(enforcer, event, &judgement.alerts[i], ruling);
+    asb_journal_unlock(enforcer->journal);
+
+    event->recalled = NULL;
+    if (result == 0 && asb_decision_permits(&event->decision))
+        ruling->course = ASB_COURSE_PROCEED;
+    else if (result == 0 && asb_decision_holds(&event->decision))
+        ruling->course = ASB_COURSE_HOLD;
+    return result;
+}
+
+int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
+                        struct asb_event *event, struct asb_firewall_answer *answer)
+{
+    const char *below = asb_path_below(folder, enforcer->context.layout->workspace);
+
+    asb_firewall_argv(&enforcer->context, folder, event->argv, answer);
+    bool objection = answer->decision.verdict != ASB_VERDICT_ALLOW;
+
+    event->type = ASB_EVENT_COMMAND_START;
+    event->target = objection ? answer->target : event->argv[0];
+    event->decision = answer->decision;
+    event->detail = objection ? answer->reason : NULL;
+    event->source = !below ? folder : below[0] != '\0' ? below : NULL;
+    event->revision = enforcer->revision;
+    return asb_journal_append(enforcer->journal, event);
+}
