@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/layer.h"
+#include "policy/named_files.h"
 #include "policy/pin.h"
 
 #include <fcntl.h>
@@ -37,6 +38,18 @@ static int remember(struct asb_list *list, const char *text)
     return asb_list_has(list, text) ? 0 : asb_list_add(list, text);
 }
 
+/* Completes the last link, whose own path is `resolved`, and reads what it extends. */
+static int finish_link(struct asb_chain *chain, const char *resolved, struct asb_error *error)
+{
+    char folder[PATH_MAX];
+
+    memcpy(folder, resolved, strlen(resolved) + 1);
+    asb_path_cut(folder);
+    int result = asb_named_files_locate(&chain->links[chain->count - 1].layer, folder,
+                                        chain->request->home, chain->policy->nodes, error);
+    return result < 0 ? result : follow_extends(chain, resolved, error);
+}
+
 /* Parses one more link. `identity` is the same for every name of the file or profile. */
 static int add_link(struct asb_chain *chain, const char *name, const char *identity,
                     const struct asb_buffer *bytes, struct asb_error *error)
@@ -56,7 +69,7 @@ static int add_link(struct asb_chain *chain, const char *name, const char *ident
     if (asb_list_add(&chain->seen, identity) < 0 || asb_list_add(names, name) < 0)
         return asb_fail_system(error, ENOMEM, "cannot read %s", name);
     return asb_layer_parse(&chain->links[chain->count++].layer, bytes,
-                           names->items[names->count - 1], error);
+                           names->items[names->count - 1], chain->policy->nodes, error);
 }
 
 int asb_chain_read_profile(struct asb_chain *chain, const char *name, struct asb_origin origin,
@@ -81,7 +94,7 @@ int asb_chain_read_profile(struct asb_chain *chain, const char *name, struct asb
     if (result < 0)
         return result;
     chain->links[chain->count - 1].built_in = true;
-    return follow_extends(chain, "/", error);
+    return finish_link(chain, "/", error);
 }
 
 /* Opening a device can act on it, so the type is learnt from a descriptor that opens nothing. */
@@ -186,7 +199,7 @@ int asb_chain_read_file(struct asb_chain *chain, const char *path, struct asb_er
                            "it extends %s, which is not a valid policy; for the cause, run "
                            "'agent-sandbox policy check' on that file",
                            path);
-    return result < 0 ? result : follow_extends(chain, resolved, error);
+    return result < 0 ? result : finish_link(chain, resolved, error);
 }
 
 /* An untrusted file may not make us read, and perhaps quote, just any file. */

@@ -1,6 +1,7 @@
 #include "policy/compile.h"
 
 #include "base/path.h"
+#include "policy/hash.h"
 
 #include <errno.h>
 #include <string.h>
@@ -201,7 +202,7 @@ int asb_compile(struct asb_policy *policy, const struct asb_policy_request *requ
 
         policy->limits[kind] = (struct asb_limit){asb_key(id)->name, of[id].number, of[id].origin};
     }
-    asb_settings_hash(policy->settings, policy->hash);
+    asb_settings_hash(policy->settings, request, policy->hash);
     if (copy_entries(&of[ASB_KEY_REDACT_PATTERNS], &policy->redact_patterns) < 0 ||
         copy_entries(&of[ASB_KEY_ALLOWED_ENV], &policy->allowed_env) < 0)
         return asb_fail_system(error, ENOMEM, "cannot compile the policy");

@@ -320,6 +320,7 @@ int asb_document_parse(struct asb_document *document, const struct asb_buffer *b
     struct reader reader = {.document = document, .name = name, .error = error};
     int result = asb_encoding_normalise(bytes, name, &text, error);
 
+    document->root = NULL;
     if (result < 0)
         return result;
     if (!yaml_parser_initialize(&reader.parser))
@@ -331,6 +332,24 @@ int asb_document_parse(struct asb_document *document, const struct asb_buffer *b
     yaml_parser_delete(&reader.parser);
     asb_map_release(&reader.anchors);
     return result;
+}
+
+struct asb_node *asb_document_copy(struct asb_document *document, const struct asb_node *node)
+{
+    struct asb_node *copy = malloc(sizeof *copy);
+
+    if (!copy)
+        return NULL;
+    *copy = *node;
+    copy->older = document->newest;
+    document->newest = copy;
+    copy->text = node->text ? strdup(node->text) : NULL;
+    copy->children = node->count ? calloc(node->count, sizeof(struct asb_node *)) : NULL;
+    if ((node->text && !copy->text) || (node->count && !copy->children))
+        return NULL;
+    for (size_t i = 0; node->children && i < node->count; i++)
+        copy->children[i] = node->children[i];
+    return copy;
 }
 
 void asb_document_release(struct asb_document *document)

@@ -24,6 +24,7 @@ struct asb_node {
     const struct asb_node **children;
     size_t count;
     bool anchored;
+    bool names_file; /* its text was made an absolute path: see named_files.h */
 
     size_t weight;   /* nodes at and below it, with aliases written out */
     unsigned height; /* likewise, levels */
@@ -35,8 +36,15 @@ struct asb_document {
     struct asb_node *newest;
 };
 
-/* `name` goes into origins, so it must outlast them. Release a zeroed document even on failure. */
+/*
+ * `name` goes into origins, so it must outlast them. Release a zeroed document even on failure.
+ * One that is used again keeps its earlier nodes.
+ */
 ASB_MUST_CHECK int asb_document_parse(struct asb_document *document, const struct asb_buffer *bytes,
                                       const char *name, struct asb_error *error);
+
+/* A new node like `node`, with the same children. NULL when memory runs out. */
+ASB_MUST_CHECK struct asb_node *asb_document_copy(struct asb_document *document,
+                                                  const struct asb_node *node);
 
 void asb_document_release(struct asb_document *document);

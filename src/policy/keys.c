@@ -89,6 +89,11 @@ bool asb_key_lists(const struct asb_key *key)
     return key->type >= ASB_TYPE_PATHS;
 }
 
+bool asb_key_structured(const struct asb_key *key)
+{
+    return key->type >= ASB_TYPE_RECORDS;
+}
+
 bool asb_key_holds_value(const struct asb_key *key)
 {
     return key->type >= ASB_TYPE_LABEL;
@@ -131,25 +136,40 @@ static size_t distance(const char *word, const char *name)
     return row[length];
 }
 
-const struct asb_key *asb_key_nearest(const char *word)
+/* The place in `names` of the likeliest, or of the final NULL. */
+static size_t find_nearest(const char *word, const char *const *names)
 {
-    const char *dot = strrchr(word, '.');
-    const struct asb_key *nearest = NULL;
-    size_t least = SIZE_MAX;
-
-    word = dot ? dot + 1 : word;
     size_t length = strlen(word);
-    for (size_t i = 0; length <= WORD_MAX && i < ASB_COUNT(keys); i++) {
-        const char *name = asb_key_word(&keys[i]);
-        size_t edits = distance(word, name);
+    size_t least = SIZE_MAX;
+    size_t nearest = 0;
+    size_t i = 0;
+
+    for (; names[i]; i++) {
+        size_t edits = length <= WORD_MAX ? distance(word, names[i]) : length;
 
         /* Part of a key, such as "memory", is as good a clue as a small slip. */
-        if (length >= 3 && edits > 2 && strcasestr(name, word))
+        if (length >= 3 && edits > 2 && strcasestr(names[i], word))
             edits = 2;
         if (edits < least && (edits <= 2 || edits <= length / 3) && edits < length) {
             least = edits;
-            nearest = &keys[i];
+            nearest = i;
         }
     }
-    return nearest;
+    return least == SIZE_MAX ? i : nearest;
+}
+
+const char *asb_word_nearest(const char *word, const char *const *names)
+{
+    return names[find_nearest(word, names)];
+}
+
+const struct asb_key *asb_key_nearest(const char *word)
+{
+    const char *dot = strrchr(word, '.');
+    const char *names[ASB_KEY_COUNT + 1] = {0};
+
+    for (size_t i = 0; i < ASB_KEY_COUNT; i++)
+        names[i] = asb_key_word(&keys[i]);
+    size_t nearest = find_nearest(dot ? dot + 1 : word, names);
+    return names[nearest] ? &keys[nearest] : NULL;
 }

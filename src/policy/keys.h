@@ -39,6 +39,7 @@ enum asb_key_type {
     ASB_TYPE_SECTION,
     ASB_TYPE_SOURCE, /* names another policy */
     ASB_TYPE_LABEL,
+    ASB_TYPE_TEXT, /* unlike a label it has an effect, so an untrusted file cannot set it */
     ASB_TYPE_CHOICE,
     ASB_TYPE_COUNT,
     ASB_TYPE_SECONDS,
@@ -47,6 +48,9 @@ enum asb_key_type {
     ASB_TYPE_COMMANDS,
     ASB_TYPE_VARIABLES,
     ASB_TYPE_EXPRESSIONS,
+    ASB_TYPE_WORDS,   /* a list of texts, which the key's own module reads */
+    ASB_TYPE_RECORDS, /* likewise, a list of mappings or of anything else */
+    ASB_TYPE_MAPPING, /* likewise; each member is an entry, and replaces one of the same name */
 };
 
 struct asb_choice {
@@ -56,12 +60,31 @@ struct asb_choice {
     bool unbuilt;
 };
 
+struct asb_entry;
+struct asb_settings;
+
 struct asb_key {
     const char *name; /* "section.key" within a section */
     enum asb_key_type type;
     bool adds;                        /* a list that adds to the inherited one; others replace it */
     const struct asb_choice *choices; /* ends with a zeroed row */
     const char *feature;              /* what is not built, in words that follow "has no" */
+
+    /* The rest is for texts, words, records and mappings. */
+    const char *example; /* a whole value, for messages */
+    bool excepts;        /* an entry may start with "!" */
+    /* The field that names a record. A file's records replace inherited ones of the same name. */
+    const char *named_by;
+    /*
+     * The fields, at any depth, that name a file; "" for the value or entry itself; then NULL.
+     * They are made absolute, and the files are kept from change, or if `secret` from view.
+     */
+    const char *const *files;
+    bool secret;
+    /* Checks an entry, or a text as one, as its file is read. The error starts with FILE:LINE. */
+    int (*check)(const struct asb_entry *entry, struct asb_error *error);
+    /* Whether an untrusted file's entry would widen `merged`. If NULL, the whole key would. */
+    bool (*widens)(const struct asb_settings *merged, const struct asb_entry *entry);
 };
 
 const struct asb_key *asb_key(enum asb_key_id id);
@@ -69,8 +92,11 @@ const struct asb_key *asb_key(enum asb_key_id id);
 /* The key's name without its section. */
 const char *asb_key_word(const struct asb_key *key);
 
-/* Whether it is a list. */
+/* Whether it has entries: it is a list or a mapping. */
 bool asb_key_lists(const struct asb_key *key);
+
+/* Whether its entries may be more than text. */
+bool asb_key_structured(const struct asb_key *key);
 
 /* Whether it has a value in a merged policy. */
 bool asb_key_holds_value(const struct asb_key *key);
@@ -80,3 +106,6 @@ enum asb_key_id asb_key_find(const char *section, const char *word);
 
 /* The key, in any section, that a mistyped word most likely stands for; or NULL. */
 const struct asb_key *asb_key_nearest(const char *word);
+
+/* Likewise among `names`, which ends with NULL. */
+const char *asb_word_nearest(const char *word, const char *const *names);

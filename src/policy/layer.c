@@ -1,7 +1,6 @@
 #include "policy/layer.h"
 
 #include "base/text.h"
-#include "policy/document.h"
 #include "policy/values.h"
 
 #include <errno.h>
@@ -53,6 +52,44 @@ static int fail_type(const struct asb_key *key, const struct asb_node *value,
                        asb_buffer_text(&wanted));
 }
 
+static int check_texts(const struct asb_node *node, struct asb_error *error)
+{
+    int result = 0;
+
+    if (node->text && asb_value_check_text(node->text, error) < 0)
+        return asb_fail_in_entry(error, -EINVAL, node->origin, node->text);
+    for (size_t i = 0; result == 0 && i < node->count; i++)
+        result = check_texts(node->children[i], error);
+    return result;
+}
+
+static int keep_entry(const struct asb_key *key, struct asb_entry given,
+                      struct asb_setting *setting, struct asb_error *error)
+{
+    if (setting->count == ASB_ENTRIES_MAX)
+        return asb_fail_at(error, given.origin, "%s has more than %d entries; use wildcards",
+                           key->name, ASB_ENTRIES_MAX);
+    if (asb_array_grow(&setting->entries, setting->count, sizeof given) < 0 ||
+        asb_entry_spell(key, &given) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot keep %s", key->name);
+    setting->entries[setting->count++] = given;
+    return key->check ? key->check(&given, error) : 0;
+}
+
+static int read_members(const struct asb_key *key, const struct asb_node *mapping,
+                        struct asb_setting *setting, struct asb_error *error)
+{
+    int result = check_texts(mapping, error);
+
+    for (size_t i = 0; result == 0 && i < mapping->count; i += 2) {
+        const struct asb_node *word = mapping->children[i];
+        struct asb_entry member = {NULL, word->origin, mapping->children[i + 1], word};
+
+        result = keep_entry(key, member, setting, error);
+    }
+    return result;
+}
+
 static int read_entries(const struct asb_key *key, const struct asb_node *list,
                         struct asb_setting *setting, struct asb_error *error);
 
@@ -67,16 +104,14 @@ static int read_entry(const struct asb_key *key, const struct asb_node *entry,
                            "an entry of %s is empty; remove it, or put it in quotes if it starts "
                            "with # or &",
                            key->name);
-    if (entry->kind != ASB_NODE_SCALAR)
+    if (entry->kind != ASB_NODE_SCALAR && !asb_key_structured(key))
         return asb_fail_at(error, entry->origin, "an entry of %s is not text; put it in quotes",
                            key->name);
-    if (setting->count == ASB_ENTRIES_MAX)
-        return asb_fail_at(error, entry->origin, "%s has more than %d entries; use wildcards",
-                           key->name, ASB_ENTRIES_MAX);
-    int result = asb_value_check_entry(key, entry->text, error);
-    if (result == 0 && asb_setting_add(setting, entry->text, entry->origin) < 0)
-        result = asb_fail_system(error, ENOMEM, "cannot keep it");
-    return result < 0 ? asb_fail_in_entry(error, result, entry->origin, entry->text) : 0;
+    if (asb_key_structured(key) && check_texts(entry, error) < 0)
+        return -EINVAL;
+    if (!asb_key_structured(key) && asb_value_check_entry(key, entry->text, error) < 0)
+        return asb_fail_in_entry(error, -EINVAL, entry->origin, entry->text);
+    return keep_entry(key, (struct asb_entry){NULL, entry->origin, entry}, setting, error);
 }
 
 static int read_entries(const struct asb_key *key, const struct asb_node *list,
@@ -108,12 +143,16 @@ static int read_value(struct asb_settings *layer, enum asb_key_id id, struct asb
     layer->of[id].origin = origin;
     if (section && value->kind == ASB_NODE_MAPPING)
         return read_section(layer, value, key->name, error);
-    if (asb_key_lists(key) && value->kind == ASB_NODE_LIST)
+    if (key->type == ASB_TYPE_MAPPING && value->kind == ASB_NODE_MAPPING)
+        return read_members(key, value, &layer->of[id], error);
+    if (key->type != ASB_TYPE_MAPPING && asb_key_lists(key) && value->kind == ASB_NODE_LIST)
         return read_entries(key, value, &layer->of[id], error);
     if (section || asb_key_lists(key) || value->kind != ASB_NODE_SCALAR)
         return fail_type(key, value, origin, error);
     int result = asb_value_parse(key, value->text, &layer->of[id], error);
-    return result < 0 ? asb_fail_within(error, result, "%s:%u", origin.file, origin.line) : 0;
+    if (result < 0)
+        return asb_fail_from(error, result, origin);
+    return key->check ? key->check(&(struct asb_entry){value->text, origin, value}, error) : 0;
 }
 
 static int read_section(struct asb_settings *layer, const struct asb_node *mapping,
@@ -133,20 +172,19 @@ static int read_section(struct asb_settings *layer, const struct asb_node *mappi
 }
 
 int asb_layer_parse(struct asb_settings *layer, const struct asb_buffer *bytes, const char *name,
-                    struct asb_error *error)
+                    struct asb_document *nodes, struct asb_error *error)
 {
-    ASB_AUTO(asb_document_release) struct asb_document document = {0};
-    int result = asb_document_parse(&document, bytes, name, error);
+    int result = asb_document_parse(nodes, bytes, name, error);
 
     if (result < 0)
         return result;
-    if (!document.root)
+    if (!nodes->root)
         return asb_fail_at(error, (struct asb_origin){name, 1},
                            "the policy is empty; write {} for the default, or start from "
                            "'agent-sandbox init'");
-    if (document.root->kind != ASB_NODE_MAPPING)
-        return asb_fail_at(error, document.root->origin,
+    if (nodes->root->kind != ASB_NODE_MAPPING)
+        return asb_fail_at(error, nodes->root->origin,
                            "this is not a policy; write lines of 'key: value', with a space after "
                            "the colon");
-    return read_section(layer, document.root, "", error);
+    return read_section(layer, nodes->root, "", error);
 }

@@ -4,6 +4,10 @@
 #include "base/buffer.h"
 #include "policy/settings.h"
 
-/* Fills a zeroed `layer`, which must be released even on failure. Origins refer to `name`. */
+/*
+ * Fills a zeroed `layer`, which must be released even on failure. Its origins refer to `name`, and
+ * its entries to what is added to `nodes`.
+ */
 ASB_MUST_CHECK int asb_layer_parse(struct asb_settings *layer, const struct asb_buffer *bytes,
-                                   const char *name, struct asb_error *error);
+                                   const char *name, struct asb_document *nodes,
+                                   struct asb_error *error);

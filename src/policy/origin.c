@@ -9,7 +9,7 @@ enum {
     QUOTED_MAX = 80
 };
 
-static int add_origin(struct asb_error *error, int result, struct asb_origin origin)
+int asb_fail_from(struct asb_error *error, int result, struct asb_origin origin)
 {
     if (origin.line == 0)
         return asb_fail_within(error, result, "%s", origin.file);
@@ -23,7 +23,7 @@ int asb_fail_at(struct asb_error *error, struct asb_origin origin, const char *f
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    return add_origin(error, -EINVAL, origin);
+    return asb_fail_from(error, -EINVAL, origin);
 }
 
 int asb_fail_in_entry(struct asb_error *error, int result, struct asb_origin origin,
@@ -31,5 +31,5 @@ int asb_fail_in_entry(struct asb_error *error, int result, struct asb_origin ori
 {
     asb_fail_within(error, result, "\"%.*s%s\"", QUOTED_MAX, text,
                     strlen(text) > QUOTED_MAX ? "..." : "");
-    return add_origin(error, result, origin);
+    return asb_fail_from(error, result, origin);
 }

@@ -15,3 +15,6 @@ int asb_fail_at(struct asb_error *error, struct asb_origin origin, const char *f
 /* Puts "FILE:LINE: " and the entry `text` before the message, and returns `result`. */
 int asb_fail_in_entry(struct asb_error *error, int result, struct asb_origin origin,
                       const char *text);
+
+/* Puts "FILE:LINE: " before the message, and returns `result`. */
+int asb_fail_from(struct asb_error *error, int result, struct asb_origin origin);

@@ -3,6 +3,8 @@
 #include "base/path.h"
 #include "policy/chain.h"
 #include "policy/compile.h"
+#include "policy/named_files.h"
+#include "policy/narrow.h"
 #include "policy/pin.h"
 #include "policy/values.h"
 
@@ -140,6 +142,8 @@ static int apply_all(struct loader *loader)
         result = apply_flag(loader, ASB_KEY_MODE, "--mode", request->mode);
     if (result == 0)
         result = apply_flag(loader, ASB_KEY_FAIL_ON, "--fail-on", request->fail_on);
+    if (result == 0)
+        result = asb_named_files_list(loader->policy, loader->error);
     return result < 0 ? result : asb_compile(loader->policy, request, loader->error);
 }
 
@@ -163,7 +167,9 @@ static int load(const struct asb_policy_request *request, bool pins, struct asb_
     if (!loader.policy)
         return fail_memory(error);
     loader.policy->settings = calloc(1, sizeof *loader.policy->settings);
-    int result = loader.policy->settings ? apply_all(&loader) : fail_memory(error);
+    loader.policy->nodes = calloc(1, sizeof *loader.policy->nodes);
+    int result =
+        loader.policy->settings && loader.policy->nodes ? apply_all(&loader) : fail_memory(error);
     if (result == 0 && pins)
         result = write_pin(&loader);
     asb_buffer_release(&loader.pin);
@@ -208,11 +214,15 @@ void asb_policy_free(struct asb_policy **policy)
     asb_list_release(&old->redact_patterns);
     asb_list_release(&old->allowed_env);
     asb_list_release(&old->files);
+    asb_list_release(&old->secrets);
     asb_list_release(&old->notices);
     asb_list_release(&old->names);
     if (old->settings)
         asb_settings_release(old->settings);
     free(old->settings);
+    if (old->nodes)
+        asb_document_release(old->nodes);
+    free(old->nodes);
     free(old);
     *policy = NULL;
 }

@@ -71,14 +71,17 @@ struct asb_policy {
     struct asb_list allowed_env; /* fnmatch(3) patterns */
     struct asb_limit limits[ASB_LIMIT_COUNT];
 
-    /* Absolute paths of the files it came from, as named and as resolved. */
+    /* Absolute paths of the files it came from or trusts, as named and as resolved. */
     struct asb_list files;
+    /* Those of them that hold a credential. */
+    struct asb_list secrets;
     /* Lines for the user, such as what an untrusted file tried to widen. */
     struct asb_list notices;
 
     /* What the members above were made from, and refer to. */
     struct asb_settings *settings;
     struct asb_list names;
+    struct asb_document *nodes;
 };
 
 /* What the command line says about the policy to use. All but `workspace` may be NULL. */

@@ -1,7 +1,9 @@
 #include "policy/render.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "policy/settings.h"
+#include "policy/spelling.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,24 +11,6 @@
 enum {
     COMMENT_COLUMN = 48
 };
-
-/* Values hold only visible UTF-8, so this is a string in both YAML and JSON. A
- * no-break space loads only as an escape. */
-static void add_quoted(struct asb_buffer *out, const char *text)
-{
-    asb_buffer_add_byte(out, '"');
-    for (; *text; text++) {
-        if (asb_text_starts(text, "\u00a0")) {
-            asb_buffer_add_text(out, "\\u00a0");
-            text++;
-            continue;
-        }
-        if (*text == '"' || *text == '\\')
-            asb_buffer_add_byte(out, '\\');
-        asb_buffer_add_byte(out, *text);
-    }
-    asb_buffer_add_byte(out, '"');
-}
 
 static void add_origin(struct asb_buffer *out, struct asb_origin origin)
 {
@@ -76,26 +60,55 @@ static void add_yaml_limit(struct asb_buffer *out, const struct asb_key *key, ui
     asb_buffer_format(out, "%" PRIu64 "%s", number, units[unit]);
 }
 
+static void add_entry(struct asb_buffer *out, const struct asb_key *key,
+                      const struct asb_entry *entry)
+{
+    if (asb_key_structured(key))
+        asb_buffer_add_text(out, entry->text);
+    else
+        asb_spell_text(out, entry->text);
+}
+
+/* Starts a member of a mapping; nothing for an entry of a list. */
+static void add_word(struct asb_buffer *out, const struct asb_entry *entry)
+{
+    if (entry->word) {
+        asb_spell_text(out, entry->word->text);
+        asb_buffer_add_text(out, ": ");
+    }
+}
+
+/* A text has no spelling for "not set". */
+static bool is_unset(const struct asb_key *key, const struct asb_setting *setting)
+{
+    return key->type == ASB_TYPE_TEXT && !setting->text;
+}
+
 static void add_yaml_setting(struct asb_buffer *out, const struct asb_key *key,
                              const struct asb_setting *setting)
 {
+    const char *indent = section_length(key) ? "  " : "";
     size_t start = out->length;
 
-    asb_buffer_format(out, "%s%s:%s", section_length(key) ? "  " : "", asb_key_word(key),
-                      setting->count ? "" : " ");
+    if (is_unset(key, setting)) {
+        asb_buffer_format(out, "%s# %s is not set\n", indent, asb_key_word(key));
+        return;
+    }
+    asb_buffer_format(out, "%s%s:%s", indent, asb_key_word(key), setting->count ? "" : " ");
     if (setting->choice)
         asb_buffer_add_text(out, setting->choice->word);
     else if (setting->text)
-        add_quoted(out, setting->text);
+        asb_spell_text(out, setting->text);
     else if (!asb_key_lists(key))
         add_yaml_limit(out, key, setting->number);
     else if (setting->count == 0)
-        asb_buffer_add_text(out, "[]");
+        asb_buffer_add_text(out, key->type == ASB_TYPE_MAPPING ? "{}" : "[]");
     end_line(out, start, setting->count ? (struct asb_origin){0} : setting->origin);
     for (size_t i = 0; i < setting->count; i++) {
         start = out->length;
-        asb_buffer_add_text(out, "  - ");
-        add_quoted(out, setting->entries[i].text);
+        asb_buffer_format(out, "%s  %s", indent, key->type == ASB_TYPE_MAPPING ? "" : "- ");
+        add_word(out, &setting->entries[i]);
+        add_entry(out, key, &setting->entries[i]);
         end_line(out, start, setting->entries[i].origin);
     }
 }
@@ -123,7 +136,7 @@ static void add_json_origin(struct asb_buffer *out, struct asb_origin origin)
         return;
     }
     add_origin(&text, origin);
-    add_quoted(out, asb_buffer_text(&text));
+    asb_spell_text(out, asb_buffer_text(&text));
 }
 
 static void add_json_setting(struct asb_buffer *out, const struct asb_key *key,
@@ -132,15 +145,16 @@ static void add_json_setting(struct asb_buffer *out, const struct asb_key *key,
     const char *word = setting->choice ? setting->choice->word : setting->text;
 
     if (asb_key_lists(key)) {
-        asb_buffer_add_byte(out, '[');
+        asb_buffer_add_byte(out, key->type == ASB_TYPE_MAPPING ? '{' : '[');
         for (size_t i = 0; i < setting->count; i++) {
             asb_buffer_add_text(out, i ? "," : "");
+            add_word(out, &setting->entries[i]);
             if (origins)
                 add_json_origin(out, setting->entries[i].origin);
             else
-                add_quoted(out, setting->entries[i].text);
+                add_entry(out, key, &setting->entries[i]);
         }
-        asb_buffer_add_byte(out, ']');
+        asb_buffer_add_byte(out, key->type == ASB_TYPE_MAPPING ? '}' : ']');
     } else if (origins) {
         add_json_origin(out, setting->origin);
     } else if (setting->choice && strcmp(key->choices[0].word, "true") == 0) {
@@ -148,23 +162,25 @@ static void add_json_setting(struct asb_buffer *out, const struct asb_key *key,
     } else if (setting->number > 0) {
         asb_buffer_format(out, "%" PRIu64, setting->number);
     } else {
-        add_quoted(out, word ? word : "none");
+        asb_spell_text(out, word ? word : "none");
     }
 }
 
 static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bool origins)
 {
+    asb_buffer_add_byte(out, '{');
     for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
         const struct asb_key *key = asb_key(id);
         size_t section = section_length(key);
 
         if (!asb_key_holds_value(key))
             continue;
-        asb_buffer_add_byte(out, id == 0 ? '{' : ',');
         if (section && !same_section(id, id - 1))
-            asb_buffer_format(out, "\"%.*s\":{", (int)section - 1, key->name);
-        asb_buffer_format(out, "\"%s\":", asb_key_word(key));
-        add_json_setting(out, key, &policy->settings->of[id], origins);
+            asb_buffer_format(out, ",\"%.*s\":{", (int)section - 1, key->name);
+        if (!is_unset(key, &policy->settings->of[id])) {
+            asb_json_raw(out, asb_key_word(key), "");
+            add_json_setting(out, key, &policy->settings->of[id], origins);
+        }
         if (section && !same_section(id, id + 1))
             asb_buffer_add_byte(out, '}');
     }

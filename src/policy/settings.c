@@ -2,17 +2,16 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "crypto/sha256.h"
+#include "policy/fields.h"
 #include "policy/glob.h"
+#include "policy/spelling.h"
 #include "scan/patterns.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define HASH_FORMAT "agent-sandbox.policy/1"
 /* Any name serves for home where patterns are only compared with each other. */
 #define SOME_HOME "/~"
 
@@ -26,6 +25,30 @@ int asb_setting_add(struct asb_setting *setting, const char *text, struct asb_or
     }
     setting->entries[setting->count++] = (struct asb_entry){copy, origin};
     return 0;
+}
+
+int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+
+    if (asb_key_structured(key))
+        asb_spell_node(&text, entry->node);
+    else
+        asb_buffer_add_text(&text, entry->node->text);
+    char *copy = text.status < 0 ? NULL : strdup(asb_buffer_text(&text));
+    if (!copy)
+        return -ENOMEM;
+    free(entry->text);
+    entry->text = copy;
+    return 0;
+}
+
+const char *asb_entry_name(const struct asb_key *key, const struct asb_entry *entry)
+{
+    const struct asb_node *name =
+        key->named_by ? asb_field_find(entry->node, key->named_by) : entry->word;
+
+    return name ? name->text : NULL;
 }
 
 static void remove_entry(struct asb_setting *setting, size_t index)
@@ -53,7 +76,8 @@ void asb_settings_release(struct asb_settings *settings)
 
 static bool excepts(const struct asb_key *key, const char *text)
 {
-    return (key->type == ASB_TYPE_PATHS || key->type == ASB_TYPE_COMMANDS) && text[0] == '!';
+    return text[0] == '!' &&
+           (key->type == ASB_TYPE_PATHS || key->type == ASB_TYPE_COMMANDS || key->excepts);
 }
 
 /*
@@ -64,7 +88,7 @@ static int append(const struct asb_key *key, struct asb_setting *setting, struct
 {
     const char *pattern = entry->text + excepts(key, entry->text);
 
-    for (size_t i = 0; i < setting->count; i++) {
+    for (size_t i = 0; !asb_key_structured(key) && i < setting->count; i++) {
         const char *earlier = setting->entries[i].text;
 
         earlier += excepts(key, earlier);
@@ -130,6 +154,27 @@ static int spell_out_exceptions(const struct asb_setting *inherited, struct asb_
     return result;
 }
 
+/* A record with no name stands for itself, so that `policy show` can be loaded over its base. */
+static bool replaces(const struct asb_key *key, const struct asb_entry *entry,
+                     const struct asb_entry *inherited)
+{
+    const char *name = asb_entry_name(key, entry);
+    const char *other = asb_entry_name(key, inherited);
+
+    if (name && other)
+        return strcasecmp(name, other) == 0;
+    return strcmp(entry->text, inherited->text) == 0;
+}
+
+static void remove_replaced(const struct asb_key *key, struct asb_setting *merged,
+                            const struct asb_setting *layer)
+{
+    for (size_t i = 0; i < layer->count; i++)
+        for (size_t j = merged->count; j-- > 0;)
+            if (replaces(key, &layer->entries[i], &merged->entries[j]))
+                remove_entry(merged, j);
+}
+
 static int merge_list(const struct asb_key *key, struct asb_setting *merged,
                       struct asb_setting *layer, struct asb_error *error)
 {
@@ -138,6 +183,8 @@ static int merge_list(const struct asb_key *key, struct asb_setting *merged,
 
     if (!key->adds)
         asb_setting_release(merged);
+    else if (asb_key_structured(key))
+        remove_replaced(key, merged, layer);
     else if (key->type == ASB_TYPE_PATHS && merged->count > 0)
         result = spell_out_exceptions(merged, layer);
     merged->origin = layer->origin;
@@ -168,102 +215,4 @@ int asb_settings_merge(struct asb_settings *merged, struct asb_settings *layer,
         }
     }
     return result;
-}
-
-/* Entries that are relative to the workspace stay within the default's allow lists. */
-static bool entry_widens(const struct asb_key *key, const char *text)
-{
-    switch (key->type) {
-    case ASB_TYPE_PATHS:
-        if (key->adds)
-            return text[0] == '!';
-        return text[0] == '/' || (text[0] == '~' && strchr("/ ", text[1]));
-    case ASB_TYPE_COMMANDS:
-        return key->adds && text[0] == '!';
-    default:
-        /* A variable hands over a secret, and an expression could blank out the record. */
-        return true;
-    }
-}
-
-static int narrow_list(const struct asb_key *key, struct asb_setting *setting,
-                       struct asb_list *notices)
-{
-    size_t given = setting->count;
-    struct asb_entry first = {0};
-    char others[32] = "";
-
-    setting->count = 0;
-    for (size_t i = 0; i < given; i++) {
-        if (!entry_widens(key, setting->entries[i].text))
-            setting->entries[setting->count++] = setting->entries[i];
-        else if (!first.text)
-            first = setting->entries[i];
-        else
-            free(setting->entries[i].text);
-    }
-    if (!first.text)
-        return 0;
-    if (given - setting->count > 1)
-        snprintf(others, sizeof others, " and %zu more", given - setting->count - 1);
-    int result = asb_list_format(notices, "%s:%u: ignored \"%.80s\"%s in %s", first.origin.file,
-                                 first.origin.line, first.text, others, key->name);
-    free(first.text);
-    return result;
-}
-
-static bool value_widens(const struct asb_setting *current, const struct asb_setting *wanted)
-{
-    if (wanted->choice)
-        return wanted->choice->strictness < current->choice->strictness;
-    return current->number != 0 && (wanted->number == 0 || wanted->number > current->number);
-}
-
-int asb_settings_narrow(const struct asb_settings *merged, struct asb_settings *layer,
-                        struct asb_list *notices)
-{
-    int result = 0;
-
-    for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
-        struct asb_setting *setting = &layer->of[id];
-
-        if (asb_key_lists(asb_key(id))) {
-            result = narrow_list(asb_key(id), setting, notices);
-        } else if (setting->origin.file && value_widens(&merged->of[id], setting)) {
-            result = asb_list_format(notices, "%s:%u: ignored %s: %s", setting->origin.file,
-                                     setting->origin.line, asb_key(id)->name,
-                                     setting->choice ? setting->choice->word : "a higher limit");
-            asb_setting_release(setting);
-        }
-    }
-    return result;
-}
-
-/* With its NUL, which no value holds, so no two policies give the same bytes. */
-static void hash_text(struct asb_sha256 *context, const char *text)
-{
-    asb_sha256_add(context, text, strlen(text) + 1);
-}
-
-void asb_settings_hash(const struct asb_settings *settings, char hash[65])
-{
-    struct asb_sha256 context;
-
-    asb_sha256_start(&context);
-    hash_text(&context, HASH_FORMAT);
-    for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
-        const struct asb_setting *setting = &settings->of[id];
-        char number[24];
-
-        snprintf(number, sizeof number, "%" PRIu64, setting->number + setting->count);
-        const char *value = setting->choice ? setting->choice->word : setting->text;
-        /* Leaving out what is empty lets a later version add keys without changing hashes. */
-        if (!value && setting->number == 0 && setting->count == 0)
-            continue;
-        hash_text(&context, asb_key(id)->name);
-        hash_text(&context, value ? value : number);
-        for (size_t i = 0; i < setting->count; i++)
-            hash_text(&context, setting->entries[i].text);
-    }
-    asb_sha256_finish_hex(&context, hash);
 }

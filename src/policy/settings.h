@@ -1,14 +1,18 @@
 /* The values of the keys, as one file gives them or as merged so far. Nothing is compiled yet. */
 #pragma once
 
+#include "policy/document.h"
 #include "policy/keys.h"
 
 #define ASB_ENTRIES_MAX 4096
 #define ASB_ENTRY_LENGTH_MAX 1024
 
 struct asb_entry {
-    char *text;
+    char *text; /* of a record, or of a mapping's member, the value as one line of JSON */
     struct asb_origin origin;
+    /* These last as long as the policy. An entry that no file gave, but a flag, has neither. */
+    const struct asb_node *node; /* the value */
+    const struct asb_node *word; /* a member's key */
 };
 
 struct asb_setting {
@@ -29,18 +33,17 @@ struct asb_settings {
 ASB_MUST_CHECK int asb_setting_add(struct asb_setting *setting, const char *text,
                                    struct asb_origin origin);
 
+/* Sets the entry's text from its node. */
+ASB_MUST_CHECK int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry);
+
+/* A member's key, or the value of a record's `named_by` field; else NULL. */
+const char *asb_entry_name(const struct asb_key *key, const struct asb_entry *entry);
+
 /* Leaves the key not set. */
 void asb_setting_release(struct asb_setting *setting);
 
 /* Lays `layer` over `merged`. It may take values out of `layer`, which must still be released. */
 ASB_MUST_CHECK int asb_settings_merge(struct asb_settings *merged, struct asb_settings *layer,
                                       struct asb_error *error);
-
-/* Takes out of `layer` all that would widen `merged`, and adds a notice for each such key. */
-ASB_MUST_CHECK int asb_settings_narrow(const struct asb_settings *merged,
-                                       struct asb_settings *layer, struct asb_list *notices);
-
-/* The hex SHA-256 of the values, without their origins. */
-void asb_settings_hash(const struct asb_settings *settings, char hash[65]);
 
 void asb_settings_release(struct asb_settings *settings);

@@ -53,8 +53,21 @@ void asb_value_describe(struct asb_buffer *out, const struct asb_key *key)
         [ASB_TYPE_COMMANDS] = "a list, such as [\"git status*\", \"make\"]",
         [ASB_TYPE_VARIABLES] = "a list, such as [NPM_TOKEN]",
         [ASB_TYPE_EXPRESSIONS] = "a list, such as ['ACME-[0-9]+']",
+        [ASB_TYPE_TEXT] = "one value",
+        [ASB_TYPE_WORDS] = "a list",
+        [ASB_TYPE_RECORDS] = "a list",
+        [ASB_TYPE_MAPPING] = "keys and values",
     };
 
+    if (key->example) {
+        asb_buffer_format(out, "%s such as %s",
+                          key->type == ASB_TYPE_MAPPING || key->type == ASB_TYPE_SECTION
+                              ? "keys and values,"
+                          : asb_key_lists(key) ? "a list,"
+                                               : "one value,",
+                          key->example);
+        return;
+    }
     if (key->type != ASB_TYPE_CHOICE) {
         asb_buffer_add_text(out, descriptions[key->type]);
         return;
@@ -187,7 +200,7 @@ int asb_value_parse(const struct asb_key *key, const char *text, struct asb_sett
 {
     char word[LABEL_MAX] = {0};
 
-    if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_SOURCE)
+    if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_TEXT || key->type == ASB_TYPE_SOURCE)
         return parse_text(key, text, setting, error);
     text += strspn(text, " ");
     size_t length = strlen(text);
@@ -217,18 +230,25 @@ static int check_expression(const char *text, struct asb_error *error)
     return result < 0 ? asb_fail_within(error, -EINVAL, "write a PCRE2 regular expression") : 0;
 }
 
-int asb_value_check_entry(const struct asb_key *key, const char *text, struct asb_error *error)
+int asb_value_check_text(const char *text, struct asb_error *error)
 {
     static const char *const curly[] = {"\u2018*", "\u201c*", "\u201d*", "\u201e*", NULL};
 
-    if (text[0] == '\0')
-        return asb_fail(error, EINVAL, "the entry is empty; remove it");
     if (strlen(text) > ASB_ENTRY_LENGTH_MAX)
         return asb_fail(error, EINVAL, "it is longer than %d bytes", ASB_ENTRY_LENGTH_MAX);
     if (check_visible(text, error) < 0)
         return -EINVAL;
     if ((unsigned char)text[0] >= 0x80 && asb_text_among(text, curly))
         return asb_fail(error, EINVAL, "it starts with a curly quote; write straight ones");
+    return 0;
+}
+
+int asb_value_check_entry(const struct asb_key *key, const char *text, struct asb_error *error)
+{
+    if (text[0] == '\0')
+        return asb_fail(error, EINVAL, "the entry is empty; remove it");
+    if (asb_value_check_text(text, error) < 0)
+        return -EINVAL;
     if (key->type == ASB_TYPE_VARIABLES)
         return check_variable(text, error);
     /* Paths and commands are checked as they are compiled. */

@@ -8,6 +8,9 @@
 ASB_MUST_CHECK int asb_value_parse(const struct asb_key *key, const char *text,
                                    struct asb_setting *setting, struct asb_error *error);
 
+/* Checks that `text` is short enough, and has nothing that its author cannot see. */
+ASB_MUST_CHECK int asb_value_check_text(const char *text, struct asb_error *error);
+
 /* Checks `text` as an entry of a list. */
 ASB_MUST_CHECK int asb_value_check_entry(const struct asb_key *key, const char *text,
                                          struct asb_error *error);
