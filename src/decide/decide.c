@@ -89,6 +89,13 @@ struct asb_decision asb_decide(const struct asb_context *context, const struct a
     return decision;
 }
 
+bool asb_decision_is_unlisted(const struct asb_decision *decision)
+{
+    return decision->verdict == ASB_VERDICT_DENY &&
+           (asb_text_starts(decision->rule, "allowed_") || strcmp(decision->rule, "plan") == 0 ||
+            (decision->link > 0 && !(decision->facts & (ASB_FACT_REVOKED | ASB_FACT_OVER_BUDGET))));
+}
+
 const char *asb_verdict_name(enum asb_verdict verdict)
 {
     static const char *const names[] = {"allow", "deny", "approve"};

@@ -78,6 +78,13 @@ enum asb_fact {
      * Rules, plans and budgets have had their say, and it is not counted again.
      */
     ASB_FACT_AGAIN = 1 << 25,
+    /*
+     * It is yet to happen, and will be decided again then. Its `args`, its `program` and the
+     * history are not known, and the doubt goes in its favour.
+     */
+    ASB_FACT_FORESEEN = 1 << 26,
+    ASB_FACT_CLAIMED = 1 << 27, /* the sandbox asked about it; nobody saw it happen */
+    ASB_FACT_LISTED = 1 << 28,  /* set within asb_decide(): a rule stands in for the allow list */
 };
 
 struct asb_action {
@@ -89,7 +96,7 @@ struct asb_action {
     /* The rest may be 0 or NULL. */
     int64_t time;               /* milliseconds since 1970, for expiry and windows */
     const char *const *aliases; /* the target's other names, each judged as with ASB_FACT_ALIAS */
-    const struct json_t *args;  /* for a tool or app: an object, from asb_arguments_parse() */
+    const struct json_t *args;  /* for a tool or app: an object, from asb_args_parse() */
     const char *args_sha256;    /* hex; with no `args`, they are known only by this hash */
     const char *method;         /* of a request, in capitals */
     const char *program;        /* the caller's executable: absolute, without links */
@@ -135,6 +142,9 @@ static inline bool asb_decision_holds(const struct asb_decision *decision)
 {
     return decision->verdict == ASB_VERDICT_APPROVE && !decision->waived;
 }
+
+/* Whether it is refused only because an allow list, a grant or a plan does not name it. */
+bool asb_decision_is_unlisted(const struct asb_decision *decision);
 
 /* "allow", "deny" or "approve". */
 const char *asb_verdict_name(enum asb_verdict verdict);

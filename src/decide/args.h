@@ -5,9 +5,9 @@
 
 #include <stddef.h>
 
-#define ASB_ARGUMENTS_BYTES_MAX ((size_t)64 << 10)
+#define ASB_ARGS_BYTES_MAX ((size_t)64 << 10)
 
-struct asb_arguments {
+struct asb_args {
     struct json_t *value;
     char sha256[65]; /* hex, of the RFC 8785 form */
 };
@@ -16,7 +16,7 @@ struct asb_arguments {
  * Takes one JSON object. -EINVAL for what two readers could take differently: a repeated name (in
  * any case), a NUL, or a number that a double does not hold.
  */
-ASB_MUST_CHECK int asb_arguments_parse(struct asb_arguments *arguments, const char *text,
-                                       size_t length, struct asb_error *error);
+ASB_MUST_CHECK int asb_args_parse(struct asb_args *args, const char *text, size_t length,
+                                  struct asb_error *error);
 
-void asb_arguments_release(struct asb_arguments *arguments);
+void asb_args_release(struct asb_args *args);
