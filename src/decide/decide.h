@@ -1,6 +1,7 @@
 /* The one decision function. It does no I/O and reads no clock: every fact comes in with it. */
 #pragma once
 
+#include "authority/identity.h"
 #include "decide/findings.h"
 #include "policy/actions.h"
 #include "policy/policy.h"
@@ -22,14 +23,7 @@ struct asb_layout {
     struct asb_list toolchains; /* readable files and folders */
     struct asb_list sealed;     /* ours, and never changed: policy files and reports */
     struct asb_list hooks;      /* protected, since git's configuration names them */
-};
-
-/* On whose behalf a run acts. Any member may be NULL. */
-struct asb_identity {
-    const char *principal;
-    const char *agent;
-    const char *deployer;
-    const char *purpose;
+    struct asb_list secrets;    /* files that are never read, changed or moved, such as keys */
 };
 
 /* The most runs that may stand above one. Past it, everything is refused. */
@@ -117,8 +111,8 @@ struct asb_decision {
     enum asb_verdict verdict;
     bool waived; /* not allowed, but audit mode lets it happen */
     enum asb_finding finding;
-    const char *rule;    /* a policy key, "plan", or "grant.…" or "builtin.…"; always set */
-    const char *pattern; /* the entry under that key that matched (for `rules`, its id) */
+    const char *rule; /* a policy key, "plan", or "grant", "grant.*" or "builtin.*"; always set */
+    const char *pattern;      /* the entry under that key that matched (for `rules`, its id) */
     struct asb_origin origin; /* of the entry, else of the key; no file for a built-in rule */
 
     unsigned facts;            /* those of the action */
@@ -126,6 +120,7 @@ struct asb_decision {
     unsigned link;             /* which link of the grant refused, from 1 at its root; else 0 */
     unsigned ancestor;         /* whose context decided: 0 this run's, 1 its parent's... */
     bool notable;   /* a history counts it, so record it even if a built-in rule allowed it */
+    bool governed;  /* the grant had a say, so it is charged to max_actions if it goes ahead */
     bool read_args; /* a rule looked at the action's `args` */
 };
 

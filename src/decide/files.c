@@ -235,6 +235,17 @@ static bool belongs_to_host(const struct question *question)
     return asb_text_among(path, terminals) || (question->write && asb_path_below(path, "/sys"));
 }
 
+static bool touches_secret(const struct question *question)
+{
+    const struct asb_list *lists[] = {&question->layout->secrets, &question->policy->secrets};
+
+    for (size_t i = 0; i < ASB_COUNT(lists); i++)
+        if (question->write ? disturbs(lists[i], &question->path)
+                            : holder(lists[i], question->path.absolute) != NULL)
+            return true;
+    return false;
+}
+
 /* Decides what the policy has no say in, if `path` is such a thing. */
 static bool decide_fixed(const struct question *question, struct asb_decision *decision)
 {
@@ -246,7 +257,7 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
     if (in_scratch && (asb_path_below(in_scratch, "home") || asb_path_below(in_scratch, "tmp")))
         *decision = asb_allowed(ASB_RULE_SCRATCH);
     else if (in_scratch || (layout->state && asb_path_below(path, layout->state)) ||
-             (layout->key && strcmp(path, layout->key) == 0))
+             (layout->key && strcmp(path, layout->key) == 0) || touches_secret(question))
         *decision = asb_refused(
             ASB_RULE_STATE, question->path.folder && !question->write ? ASB_FINDING_NONE : finding);
     else if (question->write && disturbs(&layout->sealed, &question->path))
