@@ -48,27 +48,39 @@ static void describe(const struct asb_enforcer *enforcer, const struct asb_actio
     event->revision = enforcer->revision;
 }
 
+static bool costs(const struct asb_decision *decision)
+{
+    return decision->governed && asb_decision_permits(decision) &&
+           !(decision->facts & ASB_FACT_AGAIN);
+}
+
+static bool pay(struct asb_account *account, struct asb_action *action)
+{
+    bool paid = asb_account_charge(account) == NULL;
+
+    action->facts |= paid ? 0 : ASB_FACT_OVER_BUDGET;
+    return paid;
+}
+
 /* The budget comes before the history, which must note the action as it finally ends. */
 static void judge(const struct asb_enforcer *enforcer, struct asb_action *action,
                   struct asb_judgement *judgement)
 {
-    bool due = enforcer->charge && !(action->facts & ASB_FACT_AGAIN);
+    struct asb_account *account = enforcer->account;
+    bool paid = !account;
 
-    if (enforcer->standing)
-        action->facts |= enforcer->standing(enforcer->account);
-    if (due) {
+    if (account) {
+        action->facts |= asb_account_revoked(account) ? ASB_FACT_REVOKED : 0;
         struct asb_decision foreseen = asb_decide(&enforcer->context, action);
 
-        due = !asb_decision_permits(&foreseen);
-        action->facts |= due ? 0 : enforcer->charge(enforcer->account, action);
+        /* Nobody is asked to approve what could not be paid for. */
+        if (foreseen.governed && asb_decision_holds(&foreseen) && asb_account_exhausted(account))
+            action->facts |= ASB_FACT_OVER_BUDGET;
+        paid = costs(&foreseen) && pay(account, action);
     }
     asb_history_decide(&enforcer->context, action, judgement);
-    if (!due || !asb_decision_permits(&judgement->decision))
-        return;
-    /* Another run of the tree changed a history in between, and the action must still be paid. */
-    unsigned unpaid = enforcer->charge(enforcer->account, action);
-    action->facts |= unpaid;
-    if (unpaid)
+    /* Another run of the tree may have changed a history in between. */
+    if (!paid && costs(&judgement->decision) && !pay(account, action))
         asb_history_decide(&enforcer->context, action, judgement);
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "authority/account.h"
 #include "decide/firewall.h"
 #include "ledger/journal.h"
 
@@ -13,15 +14,8 @@ struct asb_enforcer {
     struct asb_context context;
     struct asb_journal *journal;
     int32_t revision; /* set by asb_enforce_reload() */
-
-    /*
-     * What the state folder knows of the grant; both may be NULL. `standing` gives the facts that
-     * hold for every action, such as revocation. `charge` is called once, for an action that is
-     * about to go ahead, and gives 0 or the facts that stop it, having then charged nothing.
-     */
-    unsigned (*standing)(void *account);
-    unsigned (*charge)(void *account, const struct asb_action *action);
-    void *account;
+    /* The grant's, if there is one. Revocation and a spent budget become facts of each action. */
+    struct asb_account *account;
 };
 
 enum asb_course {

@@ -1,5 +1,7 @@
 #include "ledger/event.h"
 
+#include <string.h>
+
 static const char *const names[] = {
     [ASB_EVENT_RUN_START] = "run.start",
     [ASB_EVENT_RUN_END] = "run.end",
@@ -31,6 +33,11 @@ static const char *const names[] = {
 const char *asb_event_type_name(enum asb_event_type type)
 {
     return (size_t)type < ASB_COUNT(names) ? names[type] : NULL;
+}
+
+bool asb_event_is(const struct asb_event *event, enum asb_event_type type, const char *operation)
+{
+    return event->type == type && event->operation && strcmp(event->operation, operation) == 0;
 }
 
 static const enum asb_event_type action_types[] = {

@@ -93,6 +93,11 @@ struct asb_event {
     const char *args_sha256; /* of a tool's arguments */
     int32_t revision;        /* of the policy: how many reloads it is from the run's own */
 
+    /* Set by the ledger, if the run has them. */
+    const char *principal;
+    const char *agent; /* by its lineage; child.start and child.end may name the child's instead */
+    const char *chain; /* the id of the grant's last link */
+
     bool imposed;  /* the enforcement point refused by itself, whatever the policy says */
     bool redacted; /* set by the ledger: it scrubbed or cut what the decision was taken on */
 
@@ -102,7 +107,6 @@ struct asb_event {
     uint64_t received_bytes;
     const char *approver; /* approval: the fingerprint of a key, or a user at the terminal */
     bool standing;        /* approval: by a token that may be used again */
-    const char *agent;    /* child.start */
     const char *root;     /* child.end: that of the child's receipt */
     const char *policy;   /* policy.reload: the merged policy, as JSON */
 
@@ -115,6 +119,8 @@ struct asb_event {
 
 /* Such as "file.write"; NULL past the last type. */
 const char *asb_event_type_name(enum asb_event_type type);
+
+bool asb_event_is(const struct asb_event *event, enum asb_event_type type, const char *operation);
 
 enum asb_event_type asb_event_type_of(enum asb_action_kind kind);
 

@@ -38,6 +38,8 @@ struct shared {
     _Atomic enum asb_level worst;
     _Atomic uint64_t lost;
     _Atomic uint64_t allocated;
+    uint64_t checkpoint_bytes; /* of the opening one, which the seal repeats */
+    struct asb_journal_lineage lineage;
 };
 
 /*
@@ -136,6 +138,7 @@ static int keep_reserve(const struct asb_journal *journal, uint64_t size)
 
     if (size > journal->options.max_bytes)
         return -EFBIG;
+    size += journal->shared->checkpoint_bytes;
     if (size + RESERVE <= journal->shared->allocated ||
         allocate(journal, size + RESERVE + growth) == 0)
         return 0;
@@ -169,6 +172,14 @@ static int commit(const struct asb_journal *journal, const struct asb_buffer *li
     return 0;
 }
 
+static void add_lineage(const struct asb_journal_lineage *lineage, struct asb_event *event)
+{
+    event->principal = lineage->principal[0] ? lineage->principal : NULL;
+    event->chain = lineage->chain[0] ? lineage->chain : NULL;
+    if (!event->agent && lineage->agent[0])
+        event->agent = lineage->agent;
+}
+
 static int write_event(struct asb_journal *journal, struct asb_event *event)
 {
     bool closes = event->type == ASB_EVENT_LIMIT || event->type == ASB_EVENT_COMMAND_END ||
@@ -185,6 +196,7 @@ static int write_event(struct asb_journal *journal, struct asb_event *event)
         journal->shared->worst = asb_finding_kind(event->decision.finding)->level;
     event->index = next.end.count++;
     event->lost = journal->shared->lost;
+    add_lineage(&journal->shared->lineage, event);
     line->limit = ASB_LINE_MAX_BYTES;
     asb_buffer_truncate(line, 0);
     asb_line_encode(line, event, next.end.head);
@@ -260,6 +272,19 @@ enum asb_level asb_journal_worst(const struct asb_journal *journal)
     return journal->shared->worst;
 }
 
+void asb_journal_head(struct asb_journal *journal, char hex[ASB_SHA256_HEX_SIZE])
+{
+    asb_journal_lock(journal);
+    struct position position = current_position(journal);
+    asb_journal_unlock(journal);
+    asb_sha256_to_hex(position.end.head, hex);
+}
+
+struct asb_journal_lineage *asb_journal_lineage(struct asb_journal *journal)
+{
+    return &journal->shared->lineage;
+}
+
 void asb_journal_end(const struct asb_journal *journal, uint64_t *size,
                      struct asb_hash_chain_end *end)
 {
@@ -275,6 +300,7 @@ int asb_journal_add_line(struct asb_journal *journal, const struct asb_buffer *l
     int result = line->status < 0 ? line->status : journal->local->lock_result;
     if (result == 0)
         result = commit(journal, line, current_position(journal), true);
+    journal->shared->checkpoint_bytes = line->length;
     uint64_t size = current_position(journal).size;
     if (result == 0 && journal->shared->allocated > size + WASTE)
         result = cut_file(journal, size);

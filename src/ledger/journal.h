@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "authority/grant.h"
+#include "authority/identity.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
@@ -46,6 +48,9 @@ ASB_MUST_CHECK int asb_journal_status(const struct asb_journal *journal, struct 
 /* The level of the gravest finding so far, from any writer. */
 enum asb_level asb_journal_worst(const struct asb_journal *journal);
 
+/* The leaf hash of the last event, such as for a child run's `parent_head`. */
+void asb_journal_head(struct asb_journal *journal, char hex[ASB_SHA256_HEX_SIZE]);
+
 /* Frees this process's *journal, which may be NULL, and clears it. */
 void asb_journal_free(struct asb_journal **journal);
 
@@ -58,6 +63,16 @@ void asb_journal_unlock(struct asb_journal *journal);
 /* As asb_journal_append(), for the holder of the lock. It takes the event's time and sets its
  * index. */
 ASB_MUST_CHECK int asb_journal_append_locked(struct asb_journal *journal, struct asb_event *event);
+
+/* What every event names, unless it is empty. */
+struct asb_journal_lineage {
+    char principal[ASB_NAME_MAX + 1];
+    char agent[(ASB_LINKS_MAX + ASB_ANCESTORS_MAX) * (ASB_AGENT_MAX + 1)];
+    char chain[ASB_LINK_ID_SIZE];
+};
+
+/* All writers share it. Set it before the first event. */
+struct asb_journal_lineage *asb_journal_lineage(struct asb_journal *journal);
 
 /* Where the journal ends, in bytes and in events. */
 void asb_journal_end(const struct asb_journal *journal, uint64_t *size,
