@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/state.h"
 #include "policy/commands.h"
+#include "policy/identity.h"
 #include "policy/paths.h"
 
 #include <stdint.h>
@@ -71,6 +72,10 @@ struct asb_policy {
     struct asb_list allowed_env; /* fnmatch(3) patterns */
     struct asb_limit limits[ASB_LIMIT_COUNT];
 
+    struct asb_network *network;   /* never NULL; see policy/network.h */
+    struct asb_packages *packages; /* never NULL; see policy/packages.h */
+    struct asb_identity_settings identity;
+
     /* Absolute paths of the files it came from or trusts, as named and as resolved. */
     struct asb_list files;
     /* Those of them that hold a credential. */
@@ -93,6 +98,10 @@ struct asb_policy_request {
     const char *workspace;         /* absolute, without links */
     const char *home;              /* absolute, without links */
     const struct asb_state *state; /* for pinned hashes */
+    /* The values of repeated options. */
+    const struct asb_list *profiles; /* applied after `profile` */
+    const struct asb_list *allow_hosts;
+    const struct asb_list *publish;
 };
 
 /*
