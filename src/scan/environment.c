@@ -156,14 +156,25 @@ static void wipe_list(struct asb_list *list)
     asb_list_release(list);
 }
 
-int asb_scrubber_for_environment(char *const *environment, const struct asb_list *patterns,
-                                 struct asb_scrubber **scrubber, struct asb_error *error)
+int asb_scrubber_for_secrets(char *const *environment, const struct asb_list *more,
+                             const struct asb_list *patterns, struct asb_scrubber **scrubber,
+                             struct asb_error *error)
 {
     ASB_AUTO(wipe_list) struct asb_list values = {0};
     struct openings openings = list_openings();
+    int result = 0;
 
-    for (; environment && *environment; environment++)
-        if (collect(&openings, *environment, &values) < 0)
-            return asb_fail_system(error, ENOMEM, "cannot prepare to remove secrets");
+    for (size_t i = 0; result == 0 && more && i < more->count; i++)
+        result = asb_list_add(&values, more->items[i]);
+    for (; result == 0 && environment && *environment; environment++)
+        result = collect(&openings, *environment, &values);
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot prepare to remove secrets");
     return asb_scrubber_new(&values, patterns, scrubber, error);
+}
+
+int asb_scrubber_for_environment(char *const *environment, const struct asb_list *patterns,
+                                 struct asb_scrubber **scrubber, struct asb_error *error)
+{
+    return asb_scrubber_for_secrets(environment, NULL, patterns, scrubber, error);
 }

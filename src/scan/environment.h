@@ -20,3 +20,9 @@ ASB_MUST_CHECK int asb_scrubber_for_environment(char *const *environment,
                                                 const struct asb_list *patterns,
                                                 struct asb_scrubber **scrubber,
                                                 struct asb_error *error);
+
+/* The same, with `more` literal values, such as credentials that were read from files. */
+ASB_MUST_CHECK int asb_scrubber_for_secrets(char *const *environment, const struct asb_list *more,
+                                            const struct asb_list *patterns,
+                                            struct asb_scrubber **scrubber,
+                                            struct asb_error *error);
