@@ -28,6 +28,12 @@ ASB_MUST_CHECK const struct asb_link *asb_account_charge(struct asb_account *acc
 /* How many actions link number `index` has paid for, if it has a max_actions. */
 uint64_t asb_account_spent(const struct asb_account *account, size_t index);
 
+/* -EKEYREVOKED, with the reason, if a link is revoked. */
+ASB_MUST_CHECK int asb_account_check(const struct asb_account *account, struct asb_error *error);
+
+/* Removes what is kept of the last link. Only for one whose key is gone for good. */
+void asb_account_forget(const struct asb_account *account);
+
 /* Writes the counts to disk and frees *account, which may be NULL. */
 void asb_account_close(struct asb_account **account);
 

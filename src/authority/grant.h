@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "authority/identity.h"
 #include "authority/scope.h"
 #include "crypto/key.h"
 #include "crypto/sha256.h"
@@ -10,8 +11,10 @@
 #define ASB_LINKS_MAX (ASB_DEPTH_MAX + 1)
 #define ASB_LINK_LIMIT 65536
 #define ASB_CHAIN_LIMIT 262144
-#define ASB_LIFETIME_MAX (INT64_C(366) * 86400)
-#define ASB_CLOCK_SKEW 30 /* seconds by which a signer's clock may be ahead */
+
+/* In links and approvals alike. */
+#define ASB_TOKEN_VERSION 1
+#define ASB_TOKEN_AUDIENCE "agent-sandbox"
 
 struct asb_link {
     char id[ASB_LINK_ID_SIZE];
@@ -48,6 +51,9 @@ static inline bool asb_grant_expired(const struct asb_grant *grant, int64_t now_
     return now_ms / 1000 >= asb_grant_leaf(grant)->expires;
 }
 
+/* Whether `text` has the form of an id. */
+bool asb_is_link_id(const char *text);
+
 /* Whether one of the links has this id, so that revoking it revokes the grant. */
 bool asb_grant_descends_from(const struct asb_grant *grant, const char *id);
 
@@ -59,6 +65,30 @@ bool asb_grant_descends_from(const struct asb_grant *grant, const char *id);
 ASB_MUST_CHECK int asb_grant_verify(const char *const *tokens, size_t count,
                                     const struct asb_site *site, struct asb_grant **grant,
                                     struct asb_error *error);
+
+/* -EKEYEXPIRED, with the reason, unless every link holds at `now`, in seconds since 1970. */
+ASB_MUST_CHECK int asb_grant_check_time(const struct asb_grant *grant, int64_t now,
+                                        struct asb_error *error);
+
+/* What a new link says. */
+struct asb_terms {
+    const char *agent;
+    const struct asb_scope *scope; /* bounds that it leaves unset are the parent's */
+    const struct asb_public_key *holder;
+    int64_t now;      /* seconds since 1970 */
+    int64_t lifetime; /* seconds; 0 for as long as the parent */
+};
+
+/* Makes a chain of one link, for the principal, deployer and purpose in `names`. */
+ASB_MUST_CHECK int asb_grant_issue(const struct asb_identity *names, const struct asb_key *signer,
+                                   const struct asb_terms *terms, const struct asb_site *site,
+                                   struct asb_grant **grant, struct asb_error *error);
+
+/* Makes a copy of `parent` with one more link. -EPERM if it would widen, or `parent` has expired.
+ */
+ASB_MUST_CHECK int asb_grant_delegate(const struct asb_grant *parent, const struct asb_key *signer,
+                                      const struct asb_terms *terms, const struct asb_site *site,
+                                      struct asb_grant **grant, struct asb_error *error);
 
 /* Frees *grant, which may be NULL, and clears it. */
 void asb_grant_free(struct asb_grant **grant);

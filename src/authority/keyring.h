@@ -31,4 +31,10 @@ const struct asb_known_key *asb_keyring_find(const struct asb_keyring *ring,
 /* Whether one of the key's Principal lines matches `principal`. */
 bool asb_known_key_names(const struct asb_known_key *known, const char *principal);
 
+ASB_MUST_CHECK int asb_principal_pattern_check(const char *glob, struct asb_error *error);
+
+/* Appends the text of a file that asb_keyring_add() reads. */
+void asb_known_key_write(struct asb_buffer *out, const struct asb_public_key *key,
+                         const struct asb_list *principals);
+
 void asb_keyring_release(struct asb_keyring *ring);

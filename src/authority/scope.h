@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define ASB_SCOPE_ENTRIES_MAX 256 /* in each list */
+#define ASB_SCOPE_ENTRY_LIMIT 1024
 #define ASB_SCOPE_FILE_LIMIT 65536
 #define ASB_DEPTH_DEFAULT 8
 #define ASB_DEPTH_MAX 16
@@ -40,8 +41,8 @@ struct asb_site {
 struct asb_scope_entry {
     char *text;               /* in its one normal spelling */
     struct asb_origin origin; /* no file if it came from a link */
-    /* The part of `text` that is compared: a path without its stars, a host without its port. */
-    const char *stem;
+    /* What is compared: a path without its stars, a host without its port. */
+    char *stem;
     size_t length;
     bool open; /* it also covers what lies below the path, or subdomains in place of the host */
     unsigned port;
@@ -79,5 +80,8 @@ ASB_MUST_CHECK int asb_scope_add(struct asb_scope *scope, enum asb_right right, 
 /* Fails with -EPERM, naming the entry, unless `parent` provably allows all that `child` does. */
 ASB_MUST_CHECK int asb_scope_within(const struct asb_scope *child, const struct asb_scope *parent,
                                     struct asb_error *error);
+
+/* Adds the five lists, and max_actions if it is set, as JSON members. */
+void asb_scope_write(struct asb_buffer *out, const struct asb_scope *scope);
 
 void asb_scope_release(struct asb_scope *scope);
