@@ -1,6 +1,5 @@
 #include "authority/keyring.h"
 
-#include "authority/identity.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/glob.h"
@@ -118,12 +117,22 @@ const struct asb_known_key *asb_keyring_find(const struct asb_keyring *ring,
     return NULL;
 }
 
-bool asb_known_key_names(const struct asb_known_key *known, const char *principal)
+int asb_keyring_vouch(const struct asb_keyring *ring, const struct asb_grant *grant,
+                      struct asb_error *error)
 {
+    const struct asb_known_key *known = asb_keyring_find(ring, &grant->root);
+    char id[ASB_KEY_ID_SIZE];
+
+    asb_public_key_id(&grant->root, id);
+    if (!known)
+        return asb_fail(error, EKEYREJECTED, "it was issued by a key that is not trusted (%s)", id);
     for (size_t i = 0; i < known->principals.count; i++)
-        if (asb_glob_match(known->principals.items[i], principal, strlen(principal)))
-            return true;
-    return false;
+        if (asb_glob_match(known->principals.items[i], grant->principal, strlen(grant->principal)))
+            return 0;
+    if (known->principals.count == 0)
+        return 0;
+    return asb_fail(error, EKEYREJECTED, "%s is not trusted to speak for '%s'", known->file,
+                    grant->principal);
 }
 
 int asb_principal_pattern_check(const char *glob, struct asb_error *error)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "authority/grant.h"
 #include "base/list.h"
-#include "crypto/key.h"
 
 #define ASB_KEYRING_MAX 256
 
@@ -28,8 +28,9 @@ ASB_MUST_CHECK int asb_keyring_add(struct asb_keyring *ring, const char *file,
 const struct asb_known_key *asb_keyring_find(const struct asb_keyring *ring,
                                              const struct asb_public_key *key);
 
-/* Whether one of the key's Principal lines matches `principal`. */
-bool asb_known_key_names(const struct asb_known_key *known, const char *principal);
+/* -EKEYREJECTED unless the grant's root is in the ring, and may speak for its principal. */
+ASB_MUST_CHECK int asb_keyring_vouch(const struct asb_keyring *ring, const struct asb_grant *grant,
+                                     struct asb_error *error);
 
 ASB_MUST_CHECK int asb_principal_pattern_check(const char *glob, struct asb_error *error);
 
