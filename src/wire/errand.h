@@ -48,8 +48,8 @@ enum asb_errand_kind {
     /*
      * To `question`: the flag ALLOW, or else `text`, which names the rule, for the 403.
      *   Terms, in ADOPT and after CONNECT: END_TLS, address (dial that instead of resolving), limit
-     *     (on the bytes that a tunnel sends). Without ALLOW, END_TLS lets an HTTPS client read the
-     *     403; nothing is dialled.
+     *     (on the bytes that a tunnel sends). Without ALLOW, END_TLS gives the 403 to the request
+     *     inside, since few clients show that of a CONNECT; nothing is dialled.
      *   After REQUEST: limit (on its body), digests, credentials (all that are meant for this host,
      *     used or not: replies are cleared of them), CLEARTEXT.
      */
@@ -76,9 +76,9 @@ enum asb_errand_kind {
      */
     ASB_ERRAND_PROTOCOL,
     /*
-     * method, path (normalised, without the query), protocol (http or https), claimed (the Host
-     * field), size (of the body, if declared), credentials (whose placeholders it carries).
-     * Facts: MISMATCH, UPGRADE.
+     * method, path and perhaps alias (as in wire/url.h; it must pass under both), protocol (http or
+     * https), claimed (the Host field), size (of the body, if declared), credentials (whose
+     * placeholders it carries). Facts: MISMATCH, UPGRADE.
      */
     ASB_ERRAND_REQUEST,
     /* `size` would pass the limit; method and path unless in a tunnel. ALLOW lifts the limit. */
@@ -135,11 +135,12 @@ struct asb_errand {
     const char *host;
     const char *claimed;
     const char *address;
-    const char *protocol; /* tls, http, https, h2c, ssh, smtp, ftp, ... or unknown */
+    const char *protocol; /* tls, http, https, http2, ssh, smtp, ftp, ... or unknown */
 
     /* Visible ASCII. */
     const char *method;
     const char *path;
+    const char *alias;
     const char *header;
     const char *placeholder;
 
