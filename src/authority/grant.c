@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct asb_link *asb_grant_refuser(const struct asb_grant *grant, const struct asb_use *use)
+const struct asb_link *asb_grant_refuser(const struct asb_grant *grant,
+                                         const struct asb_scope_use *use)
 {
     /* Narrowing says that the last would do. Asking all makes a wrong proof of that harmless. */
     for (size_t i = 0; i < grant->count; i++)

@@ -38,7 +38,8 @@ struct asb_grant {
 };
 
 /* The first link, counting from the root, that does not allow `use`; NULL if all do. Pure. */
-const struct asb_link *asb_grant_refuser(const struct asb_grant *grant, const struct asb_use *use);
+const struct asb_link *asb_grant_refuser(const struct asb_grant *grant,
+                                         const struct asb_scope_use *use);
 
 static inline const struct asb_link *asb_grant_leaf(const struct asb_grant *grant)
 {

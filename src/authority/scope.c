@@ -90,7 +90,7 @@ static bool allows_tool(const struct asb_scope_list *list, const char *name)
     return false;
 }
 
-bool asb_scope_allows(const struct asb_scope *scope, const struct asb_use *use)
+bool asb_scope_allows(const struct asb_scope *scope, const struct asb_scope_use *use)
 {
     const struct asb_scope_list *list = &scope->lists[use->right];
 

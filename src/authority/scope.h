@@ -24,7 +24,7 @@ enum asb_right {
 };
 
 /* One action, as a scope sees it. */
-struct asb_use {
+struct asb_scope_use {
     enum asb_right right;
     struct asb_path path;         /* read, write */
     const char *name;             /* a program, a tool, or a host name or address without a port */
@@ -65,7 +65,7 @@ struct asb_scope {
 /* "read", "write", "commands", "hosts" or "tools". */
 const char *asb_right_name(enum asb_right right);
 
-bool asb_scope_allows(const struct asb_scope *scope, const struct asb_use *use);
+bool asb_scope_allows(const struct asb_scope *scope, const struct asb_scope_use *use);
 
 /* Reads a scope file. `name` must outlast the scope. Release a zeroed scope even on failure. */
 ASB_MUST_CHECK int asb_scope_parse(struct asb_scope *scope, const struct asb_buffer *bytes,

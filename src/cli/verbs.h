@@ -18,3 +18,7 @@ extern const struct asb_verb asb_verb_policy_show;
 extern const struct asb_verb asb_verb_policy_trust;
 extern const struct asb_verb asb_verb_policy_learn;
 extern const struct asb_verb asb_verb_policy_unused;
+extern const struct asb_verb asb_verb_key_new;
+extern const struct asb_verb asb_verb_grant_issue;
+extern const struct asb_verb asb_verb_grant_delegate;
+extern const struct asb_verb asb_verb_grant_show;

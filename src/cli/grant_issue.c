@@ -1,0 +1,60 @@
+#include "cli/verbs.h"
+
+#include "cli/grant_files.h"
+
+enum {
+    KEY,
+    PRINCIPAL,
+    AGENT,
+    SCOPE,
+    OUTPUT,
+    TTL,
+    DEPLOYER,
+    PURPOSE
+};
+
+static const struct asb_option options[] = {
+    [KEY] = {"key", "FILE", "the issuer's private key, from 'key new'"},
+    [PRINCIPAL] = {"principal", "NAME", "the person for whom the agent will act"},
+    [AGENT] = {"agent", "NAME", "the agent that will hold the grant"},
+    [SCOPE] = {"scope", "FILE", "what it may do: lists read, write, commands, hosts and tools"},
+    [OUTPUT] = {"output", "FILE", "where the grant goes, with its holder's private key"},
+    [TTL] = {"ttl", "TIME", "how long it lasts, such as 15m or 30d; else 1h"},
+    [DEPLOYER] = {"deployer", "NAME", "who deployed the agent"},
+    [PURPOSE] = {"purpose", "TEXT", "what the grant is for"},
+    {0},
+};
+
+static int run(const struct asb_arguments *arguments)
+{
+    ASB_AUTO(asb_grant_context_release) struct asb_grant_context context;
+    ASB_AUTO(asb_key_free) struct asb_key *key = NULL;
+    const char *const *given = arguments->options;
+    struct asb_terms terms = {.agent = given[AGENT]};
+    const struct asb_identity names = {{
+        [ASB_ROLE_PRINCIPAL] = {given[PRINCIPAL]},
+        [ASB_ROLE_DEPLOYER] = {given[DEPLOYER]},
+        [ASB_ROLE_PURPOSE] = {given[PURPOSE]},
+    }};
+    struct asb_error error;
+    int result = asb_grant_context_open(&context, &error);
+
+    if (!asb_options_given(options, arguments, OUTPUT + 1))
+        return ASB_EXIT_USAGE;
+    if (result == 0)
+        result = asb_key_read(given[KEY], &key, &error);
+    if (result == 0)
+        result = asb_grant_context_draft(&context, given[SCOPE], given[TTL] ? given[TTL] : "1h",
+                                         &terms, &error);
+    if (result == 0)
+        result = asb_grant_issue(&names, key, &terms, &context.site, &context.made.grant, &error);
+    return result < 0 ? asb_grant_fail(result, &error)
+                      : asb_grant_context_save(&context, given[OUTPUT]);
+}
+
+const struct asb_verb asb_verb_grant_issue = {
+    .name = "grant issue",
+    .summary = "let an agent act for a person, within a scope and for a time",
+    .options = options,
+    .run = run,
+};
