@@ -25,10 +25,9 @@ static int escape_at(const char *text)
     return low < 0 ? -1 : high * 16 + low;
 }
 
-/* Each check of a path returns what is wrong with it, or NULL. */
+/* Fills a zeroed `out`. This and the checks after it return what is wrong, or NULL. */
 static const char *decode(const char *path, size_t length, struct decoded *out)
 {
-    out->length = 0;
     for (size_t i = 0; i < length; i++) {
         bool escaped = path[i] == '%';
         int byte = escaped ? escape_at(path + i) : (unsigned char)path[i];
@@ -43,7 +42,6 @@ static const char *decode(const char *path, size_t length, struct decoded *out)
         out->escaped[out->length++] = escaped;
         i += escaped ? 2 : 0;
     }
-    out->bytes[out->length] = '\0';
     return NULL;
 }
 
@@ -129,7 +127,7 @@ static int read_path(struct asb_url *url, const char *text, struct asb_error *er
 {
     size_t length = strcspn(text, "?");
     const char *query = text + length;
-    struct decoded decoded;
+    struct decoded decoded = {0};
 
     if (length > ASB_URL_PATH_MAX)
         return asb_fail(error, ENAMETOOLONG, "the path is longer than 3 KiB");

@@ -3,7 +3,7 @@
     "the host", where tests run the program ──veth── "the internet", where the servers run
 
 Both see the lab's own resolv.conf, hosts and system certificates, so a policy needs no
-`network.hosts` or `ca_file` to use the names in NAMES. lab_origin.py lists what the web sites serve.
+`network.hosts` or `ca_file` to use the names in NAMES. lab_origin.py lists the web pages.
 """
 
 import json
@@ -133,7 +133,7 @@ http {{
         listen {WEB}:443 ssl http2;
         server_name company.example.com;
         ssl_certificate company.crt;
-        return 200 'company\\n';
+        return 200 'company, for $remote_addr\\n';
     }}
 }}
 """
@@ -294,18 +294,19 @@ class Lab:
         for name in ("requests.log", "lookups.log", "access.log"):
             os.truncate(self.root / name, 0)
 
-    def repository(self) -> str:
+    def repository(self, name: str = "") -> str:
         """Makes a bare repository with a commit on main, and returns its name, as in
 
         https://git.example.com/NAME (with lab_content.GIT_LOGIN) and git@git.example.com:NAME
         """
-        name = f"project-{time.monotonic_ns()}.git"
+        name = name or f"project-{time.monotonic_ns()}.git"
+        shutil.rmtree(self.root / "repositories" / name, ignore_errors=True)
         lab_content.make_repository(self.root / "repositories" / name)
         return name
 
-    def last_commit(self, name: str) -> str:
+    def last_commit(self, name: str, branch: str = "main") -> str:
         argv = ["git", "-C", str(self.root / "repositories" / name), "log", "-1", "--format=%s"]
-        return subprocess.check_output(argv, text=True).strip()
+        return subprocess.check_output([*argv, branch], text=True).strip()
 
 
 if __name__ == "__main__":
