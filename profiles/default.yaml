@@ -13,6 +13,11 @@ allowed_commands: ["*"]
 allowed_paths_read: ["**"]
 allowed_paths_write: ["**"]
 
+# What `allow_network: true` alone gives: any public host.
+network: {allowed_domains: ["*"], allowed_ports: ["*"]}
+packages: {npm: ["*"], pypi: ["*"]}
+identity: {require_principal: false, require_grant: false}
+
 denied_paths:
   - .env
   - "!.env/" # a virtualenv

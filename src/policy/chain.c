@@ -94,6 +94,8 @@ int asb_chain_read_profile(struct asb_chain *chain, const char *name, struct asb
     if (result < 0)
         return result;
     chain->links[chain->count - 1].built_in = true;
+    for (enum asb_key_id id = 0; strcmp(profiles[row].name, ASB_DEFAULT_PROFILE) != 0 && id < ASB_KEY_COUNT; id++)
+        chain->links[chain->count - 1].layer.of[id].from_profile = true;
     return finish_link(chain, "/", error);
 }
 

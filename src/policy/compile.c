@@ -1,89 +1,29 @@
 #include "policy/compile.h"
 
-#include "base/path.h"
 #include "policy/hash.h"
+#include "policy/network_keys.h"
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
-
-enum {
-    LINKS_MAX = 40 /* as in the kernel */
-};
 
 struct compiler {
     const struct asb_policy_request *request;
     const struct asb_settings *settings;
-    struct asb_list *notices; /* NULL when only checking, which reads no links */
-    /* All that a run might write, were every link in allowed_paths_write followed. */
-    struct asb_paths *writable;
+    struct asb_links links; /* with no policy when only checking, which reads no links */
     struct asb_error *error;
 };
-
-/* Where a prefix really is. */
-struct place {
-    char path[PATH_MAX];
-    char suspect[PATH_MAX]; /* a link on the way that a run could have made, or "" */
-};
-
-static bool within_reach(const struct compiler *compiler, const char *link)
-{
-    struct asb_path path = {link, NULL, true};
-
-    return asb_path_below(link, compiler->request->workspace) ||
-           asb_paths_permit(compiler->writable, &path);
-}
-
-/* Like realpath(3), but it shows the links on the way, and the end need not exist. */
-static int resolve(const struct compiler *compiler, const char *prefix, struct place *place)
-{
-    char pending[PATH_MAX];
-    char target[PATH_MAX];
-    int links = 0;
-    int result = asb_path_join(pending, prefix, "");
-
-    memcpy(place->path, "/", sizeof "/");
-    place->suspect[0] = '\0';
-    for (char *rest = pending; result == 0 && rest;) {
-        result = asb_path_join(place->path, place->path, strsep(&rest, "/"));
-        asb_path_normalise(place->path);
-        ssize_t length = result < 0 ? -1 : readlink(place->path, target, sizeof target - 1);
-        if (length < 0)
-            continue;
-        if (++links > LINKS_MAX)
-            return -ELOOP;
-        if (within_reach(compiler, place->path))
-            memcpy(place->suspect, place->path, strlen(place->path) + 1);
-        target[length] = '\0';
-        result = asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
-        memcpy(pending, target, strlen(target) + 1);
-        rest = pending;
-        if (target[0] == '/')
-            place->path[1] = '\0';
-        else
-            asb_path_cut(place->path);
-    }
-    return result;
-}
 
 /* Adds a twin of the last pattern, a host pattern, for the real place if it passes a link. */
 static int add_twin(const struct compiler *compiler, struct asb_paths *paths, bool widens)
 {
     const struct asb_pattern *pattern = asb_paths_at(paths, asb_paths_count(paths) - 1);
-    struct place place;
+    char place[PATH_MAX];
+    int moved = asb_links_follow(&compiler->links, pattern->prefix, widens, pattern->text,
+                                 pattern->origin, place);
 
-    /* What cannot be resolved cannot be opened by that name either. */
-    if (resolve(compiler, pattern->prefix, &place) < 0 || strcmp(place.path, pattern->prefix) == 0)
-        return 0;
-    if (!widens || place.suspect[0] == '\0')
-        return asb_paths_add_moved(paths, place.path, compiler->error);
-    if (asb_list_format(compiler->notices,
-                        "%s:%u: \"%s\" does not follow the link %s, which a run could have "
-                        "made; name the real place instead",
-                        pattern->origin.file, pattern->origin.line, pattern->text,
-                        place.suspect) < 0)
-        return asb_fail_system(compiler->error, ENOMEM, "cannot keep it");
-    return 0;
+    if (moved < 0)
+        return asb_fail_system(compiler->error, moved, "cannot keep it");
+    return moved ? asb_paths_add_moved(paths, place, compiler->error) : 0;
 }
 
 static int add_path(const struct compiler *compiler, struct asb_paths **paths,
@@ -92,7 +32,7 @@ static int add_path(const struct compiler *compiler, struct asb_paths **paths,
     const char *home = compiler->request->home;
     int result = asb_paths_add(paths, entry->text, entry->origin, home, compiler->error);
 
-    if (result == 0 && compiler->notices &&
+    if (result == 0 && compiler->links.policy &&
         asb_paths_at(*paths, asb_paths_count(*paths) - 1)->anchor == ASB_ANCHOR_HOST)
         result = add_twin(compiler, *paths, widens);
     return result < 0 ? asb_fail_in_entry(compiler->error, result, entry->origin, entry->text) : 0;
@@ -165,10 +105,9 @@ static int compile_matchers(struct compiler *compiler, struct asb_policy *policy
 
     for (size_t i = 0; result == 0 && i < write->count; i++)
         if (write->entries[i].text[0] != '!')
-            result = add_path(compiler, &compiler->writable, &write->entries[i], false);
+            result = add_path(compiler, &compiler->links.writable, &write->entries[i], false);
     for (size_t i = 0; result == 0 && i < ASB_COUNT(lists); i++)
         result = compile_paths(compiler, lists[i].id, lists[i].paths);
-    asb_paths_free(&compiler->writable);
     if (result == 0)
         result = compile_commands(compiler, ASB_KEY_ALLOWED_COMMANDS, &policy->allowed_commands);
     if (result == 0)
@@ -176,19 +115,11 @@ static int compile_matchers(struct compiler *compiler, struct asb_policy *policy
     return result;
 }
 
-static int copy_entries(const struct asb_setting *setting, struct asb_list *list)
+int asb_compile(struct asb_policy *policy, enum asb_asking asking, struct asb_error *error)
 {
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < setting->count; i++)
-        result = asb_list_add(list, setting->entries[i].text);
-    return result;
-}
-
-int asb_compile(struct asb_policy *policy, const struct asb_policy_request *request,
-                struct asb_error *error)
-{
-    struct compiler compiler = {request, policy->settings, &policy->notices, .error = error};
+    const struct asb_policy_request *request =
+        &(struct asb_policy_request){.workspace = policy->workspace, .home = policy->home};
+    struct compiler compiler = {request, policy->settings, {policy, asking == ASB_ASK_ALL}, error};
     const struct asb_setting *of = policy->settings->of;
 
     policy->name = of[ASB_KEY_NAME].text;
@@ -202,9 +133,17 @@ int asb_compile(struct asb_policy *policy, const struct asb_policy_request *requ
 
         policy->limits[kind] = (struct asb_limit){asb_key(id)->name, of[id].number, of[id].origin};
     }
-    asb_settings_hash(policy->settings, request, policy->hash);
-    if (copy_entries(&of[ASB_KEY_REDACT_PATTERNS], &policy->redact_patterns) < 0 ||
-        copy_entries(&of[ASB_KEY_ALLOWED_ENV], &policy->allowed_env) < 0)
+    asb_settings_hash(policy, policy->hash);
+    if (asb_setting_texts(&of[ASB_KEY_REDACT_PATTERNS], &policy->redact_patterns) < 0 ||
+        asb_setting_texts(&of[ASB_KEY_ALLOWED_ENV], &policy->allowed_env) < 0 ||
+ asb_identity_settings_compile(&policy->identity, policy->settings) < 0)
         return asb_fail_system(error, ENOMEM, "cannot compile the policy");
-    return compile_matchers(&compiler, policy);
+    int result = compile_matchers(&compiler, policy);
+    compiler.links.live = asking != ASB_ASK_NOTHING;
+    if (result == 0)
+        result = asb_network_compile(&compiler.links, error);
+    asb_paths_free(&compiler.links.writable);
+    if (result == 0)
+        result = asb_packages_compile(policy, error);
+    return result;
 }

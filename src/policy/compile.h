@@ -8,6 +8,16 @@ ASB_MUST_CHECK int asb_compile_check(const struct asb_settings *layer,
                                      const struct asb_policy_request *request,
                                      struct asb_error *error);
 
-/* Fills `policy` from its settings. It reads the links that host patterns pass through. */
-ASB_MUST_CHECK int asb_compile(struct asb_policy *policy, const struct asb_policy_request *request,
+/* Which links and variables are read from the host. The others are as policy->places has them. */
+enum asb_asking {
+    ASB_ASK_ALL,
+    ASB_ASK_ABOUT_NETWORK,
+    ASB_ASK_NOTHING,
+};
+
+/* Fills `policy` from its settings. */
+ASB_MUST_CHECK int asb_compile(struct asb_policy *policy, enum asb_asking asking,
                                struct asb_error *error);
+
+/* A policy with no settings yet, or NULL. */
+ASB_MUST_CHECK struct asb_policy *asb_policy_new(const char *workspace, const char *home);

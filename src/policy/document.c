@@ -19,7 +19,6 @@
 enum {
     DEPTH_MAX = 16,
     WEIGHT_MAX = 50000,
-    KEYS_MAX = 128,
 };
 
 struct reader {
@@ -147,8 +146,8 @@ static int check_key(struct reader *reader, const struct asb_node *mapping,
 {
     if (key->kind != ASB_NODE_SCALAR)
         return asb_fail_at(reader->error, key->origin, "a key must be a plain word");
-    if (mapping->count / 2 >= KEYS_MAX)
-        return asb_fail_at(reader->error, key->origin, "more than %d keys", KEYS_MAX);
+    if (mapping->count / 2 >= ASB_MEMBERS_MAX)
+        return asb_fail_at(reader->error, key->origin, "more than %d keys", ASB_MEMBERS_MAX);
     const struct asb_node *earlier = find_key(mapping, mapping->count, key->text);
     if (earlier)
         return asb_fail_at(reader->error, key->origin,

@@ -9,6 +9,8 @@
 
 #include <stdbool.h>
 
+#define ASB_MEMBERS_MAX 128 /* of one mapping */
+
 enum asb_node_kind {
     ASB_NODE_NULL,
     ASB_NODE_SCALAR,

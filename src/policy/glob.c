@@ -107,7 +107,16 @@ bool asb_glob_accepts(const char *glob, char byte)
 }
 
 /* Only the latest star is ever retried: it can take up whatever an earlier one could. */
-bool asb_glob_match(const char *glob, const char *text, size_t length)
+static bool accepts_any_case(const char *glob, char byte)
+{
+    bool letter = (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+
+    return asb_glob_accepts(glob, byte) || (letter && asb_glob_accepts(glob, (char)(byte ^ 0x20)));
+}
+
+/* The glob ends at its NUL, or at a token that is `stop`. */
+static inline bool match(const char *glob, char stop, const char *text, size_t length,
+                         bool (*accepts)(const char *glob, char byte))
 {
     const char *after_star = NULL;
     size_t retry = 0;
@@ -116,9 +125,9 @@ bool asb_glob_match(const char *glob, const char *text, size_t length)
         if (*glob == '*') {
             after_star = ++glob;
             retry = at;
-            if (*glob == '\0')
+            if (*glob == '\0' || *glob == stop)
                 return true;
-        } else if (asb_glob_accepts(glob, text[at])) {
+        } else if (accepts(glob, text[at])) {
             glob += asb_glob_token(glob);
             at++;
         } else if (after_star) {
@@ -128,7 +137,50 @@ bool asb_glob_match(const char *glob, const char *text, size_t length)
             return false;
         }
     }
-    return glob[strspn(glob, "*")] == '\0';
+    glob += strspn(glob, "*");
+    return *glob == '\0' || *glob == stop;
+}
+
+bool asb_glob_match(const char *glob, const char *text, size_t length)
+{
+    return match(glob, '\0', text, length, asb_glob_accepts);
+}
+
+bool asb_glob_match_any_case(const char *glob, const char *text, size_t length)
+{
+    return match(glob, '\0', text, length, accepts_any_case);
+}
+
+/* What follows a part of `length` bytes and its slash; NULL after the last. */
+static const char *after_part(const char *text, size_t length)
+{
+    return text[length] ? text + length + 1 : NULL;
+}
+
+bool asb_glob_match_path(const char *glob, const char *path)
+{
+    const char *after_stars = NULL;
+    const char *retry = NULL;
+
+    while (path) {
+        size_t length = strcspn(path, "/");
+
+        if (glob && strcmp(glob, "**") == 0)
+            return true;
+        if (glob && strncmp(glob, "**/", 3) == 0) {
+            after_stars = glob += 3;
+            retry = path;
+        } else if (glob && match(glob, '/', path, length, asb_glob_accepts)) {
+            glob = after_part(glob, asb_glob_span(glob, "/"));
+            path = after_part(path, length);
+        } else if (after_stars) {
+            glob = after_stars;
+            path = retry = after_part(retry, strcspn(retry, "/"));
+        } else {
+            return false;
+        }
+    }
+    return !glob;
 }
 
 size_t asb_glob_span(const char *glob, const char *bytes)

@@ -20,6 +20,15 @@ bool asb_glob_accepts(const char *glob, char byte);
 
 bool asb_glob_match(const char *glob, const char *text, size_t length);
 
+/* As asb_glob_match(), with ASCII letters in either case. */
+bool asb_glob_match_any_case(const char *glob, const char *text, size_t length);
+
+/*
+ * Matches part by part, so that no wildcard crosses a slash. A part that is a double star stands
+ * for any number of parts; at the end, for at least one, which may be empty.
+ */
+bool asb_glob_match_path(const char *glob, const char *path);
+
 /* The offset of the first token that starts with one of `bytes`, or else of the end. */
 size_t asb_glob_span(const char *glob, const char *bytes);
 

@@ -11,7 +11,7 @@
 
 struct hasher {
     struct asb_sha256 context;
-    const struct asb_policy_request *request;
+    const struct asb_policy *policy;
 };
 
 /* With its NUL, which no value holds, so no two policies give the same bytes. */
@@ -30,8 +30,8 @@ static void hash_number(struct hasher *hasher, uint64_t number)
 
 static void hash_file(struct hasher *hasher, const char *path)
 {
-    const char *in_workspace = asb_path_below(path, hasher->request->workspace);
-    const char *in_home = asb_path_below(path, hasher->request->home);
+    const char *in_workspace = asb_path_below(path, hasher->policy->workspace);
+    const char *in_home = asb_path_below(path, hasher->policy->home);
 
     hash_text(hasher, in_workspace ? "." : in_home ? "~" : "/");
     hash_text(hasher, in_workspace ? in_workspace : in_home ? in_home : path);
@@ -100,14 +100,37 @@ static void hash_setting(struct hasher *hasher, const struct asb_key *key,
     }
 }
 
-void asb_settings_hash(const struct asb_settings *settings,
-                       const struct asb_policy_request *request, char hash[65])
+void asb_setting_hash(const struct asb_key *key, const struct asb_setting *setting,
+                      const struct asb_policy *policy, char hash[65])
 {
-    struct hasher hasher = {.request = request};
+    struct hasher hasher = {.policy = policy};
+
+    if (setting->withheld_hash[0]) {
+        memcpy(hash, setting->withheld_hash, sizeof setting->withheld_hash);
+        return;
+    }
+    asb_sha256_start(&hasher.context);
+    hash_setting(&hasher, key, setting);
+    asb_sha256_finish_hex(&hasher.context, hash);
+}
+
+void asb_settings_hash(const struct asb_policy *policy, char hash[65])
+{
+    struct hasher hasher = {.policy = policy};
 
     asb_sha256_start(&hasher.context);
     hash_text(&hasher, HASH_FORMAT);
-    for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++)
-        hash_setting(&hasher, asb_key(id), &settings->of[id]);
+    for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
+        const struct asb_setting *setting = &policy->settings->of[id];
+        const struct asb_key *key = asb_key(id);
+
+        if (asb_key_archived(key)) {
+            hash_setting(&hasher, key, setting);
+        } else if (key->withheld && (setting->count > 0 || setting->withheld_hash[0])) {
+            asb_setting_hash(key, setting, policy, hash);
+            hash_text(&hasher, key->name);
+            hash_text(&hasher, hash);
+        }
+    }
     asb_sha256_finish_hex(&hasher.context, hash);
 }

@@ -7,5 +7,8 @@
  * The hex SHA-256. A file that the policy names counts by its path below the workspace or home, so
  * that two checkouts of one project agree.
  */
-void asb_settings_hash(const struct asb_settings *settings,
-                       const struct asb_policy_request *request, char hash[65]);
+void asb_settings_hash(const struct asb_policy *policy, char hash[65]);
+
+/* Likewise for one of the policy's settings. */
+void asb_setting_hash(const struct asb_key *key, const struct asb_setting *setting,
+                      const struct asb_policy *policy, char hash[65]);

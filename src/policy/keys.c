@@ -1,5 +1,7 @@
 #include "policy/keys.h"
 
+#include "policy/network_keys.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -31,6 +33,9 @@ static const struct asb_choice reads[] = {
     {0},
 };
 static const struct asb_choice safer_if_true[] = {{"true", true, 1}, {"false", false, 0}, {0}};
+static const struct asb_choice safer_if_false[] = {{"true", true, 0}, {"false", false, 1}, {0}};
+static const char *const itself[] = {"", NULL};
+static const char *const file_field[] = {"file", NULL};
 static const struct asb_choice only_false[] = {{"true", .unbuilt = true}, {"false"}, {0}};
 
 static const struct asb_key keys[ASB_KEY_COUNT] = {
@@ -48,10 +53,9 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
     [ASB_KEY_DENIED_PATHS] = {"denied_paths", ASB_TYPE_PATHS, .adds = true},
     [ASB_KEY_READS] = {"reads", ASB_TYPE_CHOICE, .choices = reads, .feature = "unwatched reads"},
     [ASB_KEY_REDACT_SECRETS] = {"redact_secrets", ASB_TYPE_CHOICE, .choices = safer_if_true},
-    [ASB_KEY_REDACT_PATTERNS] = {"redact_patterns", ASB_TYPE_EXPRESSIONS, .adds = true},
+    [ASB_KEY_REDACT_PATTERNS] = {"redact_patterns", ASB_TYPE_EXPRESSIONS, .adds = true, .withheld = true},
     [ASB_KEY_ALLOWED_ENV] = {"allowed_env", ASB_TYPE_VARIABLES},
-    [ASB_KEY_ALLOW_NETWORK] = {"allow_network", ASB_TYPE_CHOICE, .choices = only_false,
-                               .feature = "network access"},
+    [ASB_KEY_ALLOW_NETWORK] = {"allow_network", ASB_TYPE_CHOICE, .choices = safer_if_false},
     [ASB_KEY_REQUIRE_HUMAN_APPROVAL] = {"require_human_approval", ASB_TYPE_CHOICE,
                                         .choices = only_false, .feature = "approvals"},
     LIMIT(WALL_SECONDS) = {"max_execution_time_seconds", ASB_TYPE_SECONDS},
@@ -63,8 +67,48 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
     LIMIT(FILE_BYTES) = {"limits.file_bytes", ASB_TYPE_BYTES},
     LIMIT(DISK_BYTES) = {"limits.disk_bytes", ASB_TYPE_BYTES},
     [ASB_KEY_LIMITS] = {"limits", ASB_TYPE_SECTION},
-    [ASB_KEY_NETWORK] = {"network", .feature = "network access"},
-    [ASB_KEY_PACKAGES] = {"packages", .feature = "package rules"},
+
+[ASB_KEY_NETWORK] = {"network", ASB_TYPE_SECTION, .example = "{allowed_domains: [example.com]}"},
+[ASB_KEY_ALLOWED_DOMAINS] = {"network.allowed_domains", ASB_TYPE_WORDS, .example = "[example.com, \"*.example.org\"]", .check = asb_check_allowed_host, .widens = asb_widens_domains, .covers = asb_covers_hosts},
+[ASB_KEY_DENIED_DOMAINS] = {"network.denied_domains", ASB_TYPE_WORDS, .adds = true, .excepts = true, .example = "[uploads.example.org]", .check = asb_check_denied_host, .widens = asb_widens_by_exception},
+[ASB_KEY_ALLOWED_ADDRESSES] = {"network.allowed_addresses", ASB_TYPE_WORDS, .example = "[10.1.0.0/16]", .check = asb_check_allowed_address, .widens = asb_widens_addresses, .covers = asb_covers_hosts},
+[ASB_KEY_PRIVATE_ADDRESSES] = {"network.private_addresses", ASB_TYPE_WORDS, .example = "[10.1.0.0/16]", .check = asb_check_allowed_address, .widens = asb_widens_private_addresses, .covers = asb_covers_hosts},
+[ASB_KEY_DENIED_ADDRESSES] = {"network.denied_addresses", ASB_TYPE_WORDS, .adds = true, .excepts = true, .example = "[10.1.2.0/24]", .check = asb_check_denied_address, .widens = asb_widens_by_exception},
+[ASB_KEY_ALLOWED_PORTS] = {"network.allowed_ports", ASB_TYPE_WORDS, .example = "[443, 8000-8099]", .check = asb_check_ports, .widens = asb_widens_ports, .covers = asb_covers_ports},
+[ASB_KEY_BLOCKED_PROTOCOLS] = {"network.blocked_protocols", ASB_TYPE_WORDS, .adds = true, .excepts = true, .example = "[ftp, ssh]", .check = asb_check_protocol, .widens = asb_widens_by_exception},
+[ASB_KEY_MAX_REQUESTS] = {"network.max_requests_per_minute", ASB_TYPE_COUNT},
+[ASB_KEY_MAX_PAYLOAD] = {"network.max_payload_bytes", ASB_TYPE_BYTES},
+[ASB_KEY_MAX_CONNECTIONS] = {"network.max_connections", ASB_TYPE_COUNT},
+[ASB_KEY_REQUEST_RULES] = {"network.rules", ASB_TYPE_RECORDS, .adds = true, .named_by = "host", .example = "[{host: example.com, methods: [GET]}]", .check = asb_check_request_rule, .widens = asb_widens_request_rules},
+[ASB_KEY_CREDENTIALS] = {"network.credentials", ASB_TYPE_RECORDS, .adds = true, .named_by = "env", .example = "[{env: API_KEY, hosts: [example.com]}]", .files = file_field, .secret = true, .withheld = true, .check = asb_check_credential},
+[ASB_KEY_HOSTS] = {"network.hosts", ASB_TYPE_MAPPING, .adds = true, .example = "{example.com: 192.0.2.1}", .check = asb_check_pinned_host},
+[ASB_KEY_CA_FILE] = {"network.ca_file", ASB_TYPE_TEXT, .example = "company-ca.crt", .files = itself},
+[ASB_KEY_PROXY] = {"network.proxy", ASB_TYPE_TEXT, .example = "http://proxy.example.com:3128", .check = asb_check_proxy},
+[ASB_KEY_NO_PROXY] = {"network.no_proxy", ASB_TYPE_WORDS, .example = "[example.com, 10.0.0.0/8]", .check = asb_check_no_proxy},
+[ASB_KEY_HOST_PORTS] = {"network.host_ports", ASB_TYPE_WORDS, .example = "[5432]", .check = asb_check_ports, .widens = asb_widens_host_ports, .covers = asb_covers_ports},
+[ASB_KEY_HOST_SOCKETS] = {"network.host_sockets", ASB_TYPE_WORDS, .example = "[$SSH_AUTH_SOCK]", .check = asb_check_host_socket, .widens = asb_widens_host_sockets},
+[ASB_KEY_PUBLISH] = {"network.publish", ASB_TYPE_WORDS, .example = "[3000, \"8080:80\"]", .check = asb_check_publication, .widens = asb_widens_publish},
+
+[ASB_KEY_PACKAGES] = {"packages", ASB_TYPE_SECTION, .example = "{npm: [left-pad@1.3.0]}"},
+[ASB_KEY_NPM] = {"packages.npm", ASB_TYPE_WORDS, .example = "[left-pad@1.3.0]", .check = asb_check_npm, .widens = asb_widens_npm, .covers = asb_covers_npm},
+[ASB_KEY_NPM_REGISTRY] = {"packages.npm_registry", ASB_TYPE_TEXT, .example = "https://npm.example.com", .check = asb_check_site},
+[ASB_KEY_PYPI] = {"packages.pypi", ASB_TYPE_WORDS, .example = "[requests==2.32.3]", .check = asb_check_pypi, .widens = asb_widens_pypi, .covers = asb_covers_pypi},
+[ASB_KEY_PYPI_REGISTRY] = {"packages.pypi_registry", ASB_TYPE_TEXT, .example = "https://pypi.example.com/simple", .check = asb_check_site},
+[ASB_KEY_PYPI_FILES] = {"packages.pypi_files", ASB_TYPE_TEXT, .example = "https://files.example.com", .check = asb_check_site},
+
+[ASB_KEY_IDENTITY] = {"identity", ASB_TYPE_SECTION, .example = "{agent: reporter}"},
+[ASB_KEY_AGENT] = {"identity.agent", ASB_TYPE_TEXT},
+[ASB_KEY_DEPLOYER] = {"identity.deployer", ASB_TYPE_TEXT},
+[ASB_KEY_REQUIRE_PRINCIPAL] = {"identity.require_principal", ASB_TYPE_CHOICE, .choices = safer_if_true},
+[ASB_KEY_REQUIRE_GRANT] = {"identity.require_grant", ASB_TYPE_CHOICE, .choices = safer_if_true},
+[ASB_KEY_TRUSTED_KEYS] = {"identity.trusted_keys", ASB_TYPE_WORDS, .example = "[alice.key.pub]", .files = itself},
+[ASB_KEY_ISSUER] = {"identity.issuer", ASB_TYPE_TEXT},
+[ASB_KEY_AUDIENCE] = {"identity.audience", ASB_TYPE_TEXT},
+[ASB_KEY_KEY_SET] = {"identity.key_set", ASB_TYPE_TEXT, .files = itself, .or_url = true},
+[ASB_KEY_PRINCIPAL_CLAIM] = {"identity.principal_claim", ASB_TYPE_TEXT},
+[ASB_KEY_AUTHORIZED_PARTY] = {"identity.authorized_party", ASB_TYPE_TEXT},
+[ASB_KEY_REQUIRED_CLAIMS] = {"identity.required_claims", ASB_TYPE_WORDS, .adds = true, .example = "[repository=acme/*]", .check = asb_check_claim},
+
     [ASB_KEY_ALLOWED_TOOLS] = {"allowed_tools", .feature = "tool rules"},
     [ASB_KEY_DENIED_TOOLS] = {"denied_tools", .feature = "tool rules"},
     [ASB_KEY_ANOMALIES] = {"anomalies", .feature = "anomaly detection"},
@@ -92,6 +136,11 @@ bool asb_key_lists(const struct asb_key *key)
 bool asb_key_structured(const struct asb_key *key)
 {
     return key->type >= ASB_TYPE_RECORDS;
+}
+
+bool asb_key_archived(const struct asb_key *key)
+{
+    return asb_key_holds_value(key) && !key->withheld && !key->unhashed;
 }
 
 bool asb_key_holds_value(const struct asb_key *key)

@@ -25,7 +25,43 @@ enum asb_key_id {
     ASB_KEY_FIRST_LIMIT, /* then one for each asb_limit_kind */
     ASB_KEY_LIMITS = ASB_KEY_FIRST_LIMIT + ASB_LIMIT_COUNT,
     ASB_KEY_NETWORK,
+    ASB_KEY_ALLOWED_DOMAINS,
+    ASB_KEY_DENIED_DOMAINS,
+    ASB_KEY_ALLOWED_ADDRESSES,
+    ASB_KEY_PRIVATE_ADDRESSES,
+    ASB_KEY_DENIED_ADDRESSES,
+    ASB_KEY_ALLOWED_PORTS,
+    ASB_KEY_BLOCKED_PROTOCOLS,
+    ASB_KEY_MAX_REQUESTS, /* these three are in the order of enum asb_budget */
+    ASB_KEY_MAX_PAYLOAD,
+    ASB_KEY_MAX_CONNECTIONS,
+    ASB_KEY_REQUEST_RULES,
+    ASB_KEY_CREDENTIALS,
+    ASB_KEY_HOSTS,
+    ASB_KEY_CA_FILE,
+    ASB_KEY_PROXY,
+    ASB_KEY_NO_PROXY,
+    ASB_KEY_HOST_PORTS,
+    ASB_KEY_HOST_SOCKETS,
+    ASB_KEY_PUBLISH,
     ASB_KEY_PACKAGES,
+    ASB_KEY_NPM,
+    ASB_KEY_NPM_REGISTRY,
+    ASB_KEY_PYPI,
+    ASB_KEY_PYPI_REGISTRY,
+    ASB_KEY_PYPI_FILES,
+    ASB_KEY_IDENTITY,
+    ASB_KEY_AGENT,
+    ASB_KEY_DEPLOYER,
+    ASB_KEY_REQUIRE_PRINCIPAL,
+    ASB_KEY_REQUIRE_GRANT,
+    ASB_KEY_TRUSTED_KEYS,
+    ASB_KEY_ISSUER,
+    ASB_KEY_AUDIENCE,
+    ASB_KEY_KEY_SET,
+    ASB_KEY_PRINCIPAL_CLAIM,
+    ASB_KEY_AUTHORIZED_PARTY,
+    ASB_KEY_REQUIRED_CLAIMS,
     ASB_KEY_ALLOWED_TOOLS,
     ASB_KEY_DENIED_TOOLS,
     ASB_KEY_ANOMALIES,
@@ -81,10 +117,15 @@ struct asb_key {
      */
     const char *const *files;
     bool secret;
+    bool or_url; /* a text with "://" names no file */
+    bool withheld; /* it may hold a secret, and no decision reads it: receipts get only its hash */
+    bool unhashed; /* it has no effect on a run */
     /* Checks an entry, or a text as one, as its file is read. The error starts with FILE:LINE. */
     int (*check)(const struct asb_entry *entry, struct asb_error *error);
     /* Whether an untrusted file's entry would widen `merged`. If NULL, the whole key would. */
     bool (*widens)(const struct asb_settings *merged, const struct asb_entry *entry);
+    /* For an allow list: where one entry covers another, an untrusted file gets the lesser. */
+    bool (*covers)(const char *outer, const char *inner);
 };
 
 const struct asb_key *asb_key(enum asb_key_id id);
@@ -97,6 +138,9 @@ bool asb_key_lists(const struct asb_key *key);
 
 /* Whether its entries may be more than text. */
 bool asb_key_structured(const struct asb_key *key);
+
+/* Whether its value goes into a receipt. */
+bool asb_key_archived(const struct asb_key *key);
 
 /* Whether it has a value in a merged policy. */
 bool asb_key_holds_value(const struct asb_key *key);

@@ -87,6 +87,7 @@ static int read_members(const struct asb_key *key, const struct asb_node *mappin
 
         result = keep_entry(key, member, setting, error);
     }
+    asb_setting_sort(setting);
     return result;
 }
 

@@ -71,7 +71,8 @@ static int locate_node(const struct locator *locator, const struct asb_node **no
 
 static int locate_setting(const struct locator *locator, struct asb_setting *setting)
 {
-    int result = setting->text ? locate_text(locator, &setting->text, setting->origin) : 0;
+    bool url = setting->text && locator->key->or_url && strstr(setting->text, "://");
+    int result = setting->text && !url ? locate_text(locator, &setting->text, setting->origin) : 0;
 
     for (size_t i = 0; result == 0 && i < setting->count; i++) {
         struct asb_entry *entry = &setting->entries[i];
@@ -136,7 +137,7 @@ int asb_named_files_list(struct asb_policy *policy, struct asb_error *error)
         const struct asb_setting *setting = &policy->settings->of[id];
         const struct asb_key *key = asb_key(id);
 
-        if (key->files && setting->text)
+        if (key->files && setting->text && setting->text[0] == '/')
             result = list_file(policy, key, setting->text);
         for (size_t i = 0; result == 0 && key->files && i < setting->count; i++)
             result = list_node(policy, key, setting->entries[i].node);

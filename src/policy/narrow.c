@@ -1,7 +1,6 @@
 #include "policy/narrow.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Entries that are relative to the workspace stay within the default's allow lists. */
@@ -25,31 +24,47 @@ static bool entry_widens(const struct asb_settings *merged, const struct asb_key
     }
 }
 
-static int narrow_list(const struct asb_settings *merged, const struct asb_key *key,
+/* In place of an entry that asks for too much, keeps the inherited ones that lie within it. */
+static int keep_within(const struct asb_key *key, const struct asb_setting *inherited,
+                       const struct asb_entry *entry, struct asb_setting *setting)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && key->covers && i < inherited->count; i++)
+        if (key->covers(entry->text, inherited->entries[i].text))
+            result = asb_setting_add_entry(setting, &inherited->entries[i]);
+    return result;
+}
+
+static int narrow_list(const struct asb_settings *merged, enum asb_key_id id,
                        struct asb_setting *setting, struct asb_list *notices)
 {
-    size_t given = setting->count;
-    struct asb_entry first = {0};
+    ASB_AUTO(asb_setting_release) struct asb_setting given = *setting;
+    const struct asb_key *key = asb_key(id);
+    const struct asb_entry *first = NULL;
+    size_t more = 0;
     char others[32] = "";
+    int result = 0;
 
-    setting->count = 0;
-    for (size_t i = 0; i < given; i++) {
-        if (!entry_widens(merged, key, &setting->entries[i]))
-            setting->entries[setting->count++] = setting->entries[i];
-        else if (!first.text)
-            first = setting->entries[i];
-        else
-            free(setting->entries[i].text);
+    *setting = (struct asb_setting){given.origin};
+    for (size_t i = 0; result == 0 && i < given.count; i++) {
+        const struct asb_entry *entry = &given.entries[i];
+
+        if (!entry_widens(merged, key, entry)) {
+            result = asb_setting_add_entry(setting, entry);
+            continue;
+        }
+        result = keep_within(key, &merged->of[id], entry, setting);
+        more += first != NULL;
+        first = first ? first : entry;
     }
-    if (!first.text)
-        return 0;
-    if (given - setting->count > 1)
-        snprintf(others, sizeof others, " and %zu more", given - setting->count - 1);
-    const char *name = asb_entry_name(key, &first);
-    int result = asb_list_format(notices, "%s:%u: ignored \"%.80s\"%s in %s", first.origin.file,
-                                 first.origin.line, name ? name : first.text, others, key->name);
-    free(first.text);
-    return result;
+    if (result < 0 || !first)
+        return result;
+    if (more > 0)
+        snprintf(others, sizeof others, " and %zu more", more);
+    const char *name = asb_entry_name(key, first);
+    return asb_list_format(notices, "%s:%u: ignored \"%.80s\"%s in %s", first->origin.file,
+                           first->origin.line, name ? name : first->text, others, key->name);
 }
 
 static bool value_widens(const struct asb_setting *current, const struct asb_setting *wanted)
@@ -83,7 +98,7 @@ int asb_settings_narrow(const struct asb_settings *merged, struct asb_settings *
                                          key->name);
             asb_setting_release(setting);
         } else if (asb_key_lists(key)) {
-            result = narrow_list(merged, key, setting, notices);
+            result = narrow_list(merged, id, setting, notices);
         } else if (value_widens(&merged->of[id], setting)) {
             result = asb_list_format(notices, "%s:%u: ignored %s: %s", origin.file, origin.line,
                                      key->name,

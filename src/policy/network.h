@@ -32,7 +32,7 @@ struct asb_blocked_protocol {
 struct asb_binary {
     const char *path;   /* a glob over the real path; NULL for any */
     const char *sha256; /* hex, in either case; NULL for any */
-    char *place;        /* `path` with "~" and links resolved, if that differs */
+    char *place;        /* `path` with "~" and links resolved */
 };
 
 /* One entry of network.rules. An empty list is one that was left out, and restricts nothing. */

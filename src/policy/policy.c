@@ -5,6 +5,7 @@
 #include "policy/compile.h"
 #include "policy/named_files.h"
 #include "policy/narrow.h"
+#include "policy/network_keys.h"
 #include "policy/pin.h"
 #include "policy/values.h"
 
@@ -54,6 +55,20 @@ static int apply_profile(const struct loader *loader, const char *name)
     return result < 0 ? result : merge_chain(loader, &chain);
 }
 
+static int apply_profiles(const struct loader *loader)
+{
+    const struct asb_list *more = loader->request->profiles;
+    int result = apply_profile(loader, ASB_DEFAULT_PROFILE);
+
+    for (size_t i = 0; result == 0 && i <= (more ? more->count : 0); i++) {
+        const char *name = i == 0 ? loader->request->profile : more->items[i - 1];
+
+        if (name && strcasecmp(name, ASB_DEFAULT_PROFILE) != 0)
+            result = apply_profile(loader, name);
+    }
+    return result;
+}
+
 static int apply_named_file(struct loader *loader)
 {
     ASB_AUTO(asb_chain_release)
@@ -75,7 +90,8 @@ static int apply_untrusted_file(const struct loader *loader, const char *path, b
 
     if (result == 0)
         result = merge_chain(loader, &chain);
-    if (result == 0 && notices->count > before &&
+    loader->policy->distrusted = notices->count > before;
+    if (result == 0 && loader->policy->distrusted &&
         asb_list_format(notices,
                         "%s %s, so it cannot widen access; read it, then run "
                         "'agent-sandbox policy trust %s'",
@@ -102,6 +118,7 @@ static int apply_workspace_file(const struct loader *loader, const char *path)
     struct asb_chain chain = {ASB_TRUST_PINNED, loader->request, loader->policy,
                               asb_buffer_text(&pin)};
     int result = asb_chain_read_file(&chain, path, loader->error);
+    loader->policy->pinned = result == 0;
     if (result == 0)
         return merge_chain(loader, &chain);
     /* Going on without a file that has vanished would drop its denials in silence. */
@@ -133,9 +150,7 @@ static int apply_all(struct loader *loader)
     if (asb_list_add(&loader->policy->files, path) < 0)
         return fail_memory(loader->error);
 
-    int result = apply_profile(loader, ASB_DEFAULT_PROFILE);
-    if (result == 0 && request->profile && strcasecmp(request->profile, ASB_DEFAULT_PROFILE) != 0)
-        result = apply_profile(loader, request->profile);
+    int result = apply_profiles(loader);
     if (result == 0)
         result = request->file ? apply_named_file(loader) : apply_workspace_file(loader, path);
     if (result == 0)
@@ -143,8 +158,14 @@ static int apply_all(struct loader *loader)
     if (result == 0)
         result = apply_flag(loader, ASB_KEY_FAIL_ON, "--fail-on", request->fail_on);
     if (result == 0)
+        result = asb_network_apply_options(loader->policy->settings, request, loader->error);
+    if (result == 0)
         result = asb_named_files_list(loader->policy, loader->error);
-    return result < 0 ? result : asb_compile(loader->policy, request, loader->error);
+    if (result == 0)
+        result = asb_compile(loader->policy, ASB_ASK_ALL, loader->error);
+    if (result == 0 && asb_network_remark(loader->policy) < 0)
+        return fail_memory(loader->error);
+    return result;
 }
 
 static int write_pin(const struct loader *loader)
@@ -158,18 +179,27 @@ static int write_pin(const struct loader *loader)
     return asb_pin_write(request->state, path, &loader->pin, loader->error);
 }
 
+struct asb_policy *asb_policy_new(const char *workspace, const char *home)
+{
+    struct asb_policy *policy = calloc(1, sizeof *policy);
+
+    if (!policy)
+        return NULL;
+    policy->settings = calloc(1, sizeof *policy->settings);
+    policy->nodes = calloc(1, sizeof *policy->nodes);
+    policy->workspace = strdup(workspace);
+    policy->home = strdup(home);
+    if (!policy->settings || !policy->nodes || !policy->workspace || !policy->home)
+        asb_policy_free(&policy);
+    return policy;
+}
+
 static int load(const struct asb_policy_request *request, bool pins, struct asb_policy **policy,
                 struct asb_error *error)
 {
-    struct loader loader = {request, calloc(1, sizeof **policy), .error = error};
+    struct loader loader = {request, asb_policy_new(request->workspace, request->home), .error = error};
+    int result = loader.policy ? apply_all(&loader) : fail_memory(error);
 
-    *policy = NULL;
-    if (!loader.policy)
-        return fail_memory(error);
-    loader.policy->settings = calloc(1, sizeof *loader.policy->settings);
-    loader.policy->nodes = calloc(1, sizeof *loader.policy->nodes);
-    int result =
-        loader.policy->settings && loader.policy->nodes ? apply_all(&loader) : fail_memory(error);
     if (result == 0 && pins)
         result = write_pin(&loader);
     asb_buffer_release(&loader.pin);
@@ -213,6 +243,12 @@ void asb_policy_free(struct asb_policy **policy)
     asb_paths_free(&old->denied_paths);
     asb_list_release(&old->redact_patterns);
     asb_list_release(&old->allowed_env);
+    asb_network_free(&old->network);
+    asb_packages_free(&old->packages);
+    asb_identity_settings_release(&old->identity);
+    asb_list_release(&old->places);
+    free(old->workspace);
+    free(old->home);
     asb_list_release(&old->files);
     asb_list_release(&old->secrets);
     asb_list_release(&old->notices);

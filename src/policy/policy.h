@@ -83,8 +83,14 @@ struct asb_policy {
     /* Lines for the user, such as what an untrusted file tried to widen. */
     struct asb_list notices;
 
+    bool pinned;     /* the workspace's file was used, as trusted */
+    bool distrusted; /* it was not trusted, and tried to widen access */
+
     /* What the members above were made from, and refer to. */
     struct asb_settings *settings;
+    char *workspace;
+    char *home;
+    struct asb_list places; /* see links.h */
     struct asb_list names;
     struct asb_document *nodes;
 };

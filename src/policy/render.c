@@ -166,7 +166,8 @@ static void add_json_setting(struct asb_buffer *out, const struct asb_key *key,
     }
 }
 
-static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bool origins)
+static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bool origins,
+ bool (*wanted)(const struct asb_key *key))
 {
     asb_buffer_add_byte(out, '{');
     for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
@@ -177,7 +178,7 @@ static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bo
             continue;
         if (section && !same_section(id, id - 1))
             asb_buffer_format(out, ",\"%.*s\":{", (int)section - 1, key->name);
-        if (!is_unset(key, &policy->settings->of[id])) {
+        if (wanted(key) && !is_unset(key, &policy->settings->of[id])) {
             asb_json_raw(out, asb_key_word(key), "");
             add_json_setting(out, key, &policy->settings->of[id], origins);
         }
@@ -189,10 +190,15 @@ static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bo
 
 void asb_policy_render_json(struct asb_buffer *out, const struct asb_policy *policy)
 {
-    add_json(out, policy, false);
+    add_json(out, policy, false, asb_key_holds_value);
 }
 
 void asb_policy_render_origins(struct asb_buffer *out, const struct asb_policy *policy)
 {
-    add_json(out, policy, true);
+    add_json(out, policy, true, asb_key_holds_value);
+}
+
+void asb_policy_render_archived(struct asb_buffer *out, const struct asb_policy *policy)
+{
+    add_json(out, policy, false, asb_key_archived);
 }

@@ -12,3 +12,6 @@ void asb_policy_render_json(struct asb_buffer *out, const struct asb_policy *pol
 
 /* A JSON object of the same shape, with "FILE:LINE" or null in place of each value. */
 void asb_policy_render_origins(struct asb_buffer *out, const struct asb_policy *policy);
+
+/* As asb_policy_render_json(), with only the keys whose values go into a receipt. */
+void asb_policy_render_archived(struct asb_buffer *out, const struct asb_policy *policy);

@@ -15,16 +15,57 @@
 /* Any name serves for home where patterns are only compared with each other. */
 #define SOME_HOME "/~"
 
-int asb_setting_add(struct asb_setting *setting, const char *text, struct asb_origin origin)
+int asb_setting_add_entry(struct asb_setting *setting, const struct asb_entry *entry)
 {
-    char *copy = strdup(text);
+    char *copy = strdup(entry->text);
 
-    if (!copy || asb_array_grow(&setting->entries, setting->count, sizeof *setting->entries) < 0) {
+    if (!copy || asb_array_grow(&setting->entries, setting->count, sizeof *entry) < 0) {
         free(copy);
         return -ENOMEM;
     }
-    setting->entries[setting->count++] = (struct asb_entry){copy, origin};
+    setting->entries[setting->count] = *entry;
+    setting->entries[setting->count++].text = copy;
     return 0;
+}
+
+int asb_setting_add(struct asb_setting *setting, const char *text, struct asb_origin origin)
+{
+    return asb_setting_add_entry(setting, &(struct asb_entry){(char *)text, origin});
+}
+
+int asb_setting_copy(struct asb_setting *copy, const struct asb_setting *setting)
+{
+    int result = 0;
+
+    *copy = *setting;
+    copy->entries = NULL;
+    copy->count = 0;
+    if (setting->text && !(copy->text = strdup(setting->text)))
+        return -ENOMEM;
+    for (size_t i = 0; result == 0 && i < setting->count; i++)
+        result = asb_setting_add_entry(copy, &setting->entries[i]);
+    return result;
+}
+
+int asb_setting_texts(const struct asb_setting *setting, struct asb_list *list)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < setting->count; i++)
+        result = asb_list_add(list, setting->entries[i].text);
+    return result;
+}
+
+static int compare_words(const void *one, const void *other)
+{
+    return strcasecmp(((const struct asb_entry *)one)->word->text,
+                      ((const struct asb_entry *)other)->word->text);
+}
+
+void asb_setting_sort(struct asb_setting *setting)
+{
+    if (setting->count > 1)
+        qsort(setting->entries, setting->count, sizeof *setting->entries, compare_words);
 }
 
 int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry)
@@ -178,16 +219,17 @@ static void remove_replaced(const struct asb_key *key, struct asb_setting *merge
 static int merge_list(const struct asb_key *key, struct asb_setting *merged,
                       struct asb_setting *layer, struct asb_error *error)
 {
-    size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST : ASB_ENTRIES_MAX;
+    size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST : key->type == ASB_TYPE_MAPPING ? ASB_MEMBERS_MAX : ASB_ENTRIES_MAX;
     int result = 0;
 
-    if (!key->adds)
+    if (!key->adds && !(merged->from_profile && layer->from_profile))
         asb_setting_release(merged);
     else if (asb_key_structured(key))
         remove_replaced(key, merged, layer);
-    else if (key->type == ASB_TYPE_PATHS && merged->count > 0)
+    else if (key->type == ASB_TYPE_PATHS && key->adds && merged->count > 0)
         result = spell_out_exceptions(merged, layer);
     merged->origin = layer->origin;
+    merged->from_profile = layer->from_profile;
     for (size_t i = 0; result == 0 && i < layer->count; i++) {
         result = append(key, merged, &layer->entries[i]);
         if (merged->count > most)
@@ -195,6 +237,8 @@ static int merge_list(const struct asb_key *key, struct asb_setting *merged,
                                "%s has more than %zu entries, with those it inherits; join some",
                                key->name, most);
     }
+    if (key->type == ASB_TYPE_MAPPING)
+        asb_setting_sort(merged);
     return result < 0 ? asb_fail_system(error, result, "cannot merge %s", layer->origin.file) : 0;
 }
 
@@ -204,7 +248,7 @@ int asb_settings_merge(struct asb_settings *merged, struct asb_settings *layer,
     int result = 0;
 
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
-        if (!layer->of[id].origin.file || !asb_key_holds_value(asb_key(id)))
+        if (!layer->of[id].origin.file || asb_key(id)->type == ASB_TYPE_SOURCE)
             continue;
         if (asb_key_lists(asb_key(id))) {
             result = merge_list(asb_key(id), &merged->of[id], &layer->of[id], error);

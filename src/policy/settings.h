@@ -22,6 +22,8 @@ struct asb_setting {
     char *text;
     struct asb_entry *entries;
     size_t count;
+    bool from_profile; /* one but the default; their allow lists add up */
+    char withheld_hash[65]; /* stands in for the entries, in a policy from a receipt */
 };
 
 /* Zeroed, it is empty and ready. */
@@ -32,6 +34,18 @@ struct asb_settings {
 /* Appends a copy of `text`. */
 ASB_MUST_CHECK int asb_setting_add(struct asb_setting *setting, const char *text,
                                    struct asb_origin origin);
+
+/* Appends a copy of `entry`. */
+ASB_MUST_CHECK int asb_setting_add_entry(struct asb_setting *setting, const struct asb_entry *entry);
+
+/* Fills a zeroed `copy`, which shares the nodes and the origins' names. */
+ASB_MUST_CHECK int asb_setting_copy(struct asb_setting *copy, const struct asb_setting *setting);
+
+/* Appends copies of the entries' texts to `list`. */
+ASB_MUST_CHECK int asb_setting_texts(const struct asb_setting *setting, struct asb_list *list);
+
+/* Puts a mapping's members in the order of their keys, so that the order written does not count. */
+void asb_setting_sort(struct asb_setting *setting);
 
 /* Sets the entry's text from its node. */
 ASB_MUST_CHECK int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry);

@@ -162,7 +162,7 @@ MISTAKES = [
     *[
         (text, 2, "this version has no")
         for text in [
-            *["network: {}", "packages: {}", "allow_network: true", "allowed_tools: ['*']"],
+            *["allowed_tools: ['*']"],
             *["denied_tools: []", "anomalies: {}", "require_human_approval: Yes"],
             *["approvers: [a]", "rules: []", "reads: unwatched"],
         ]

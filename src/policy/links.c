@@ -1,0 +1,108 @@
+#include "policy/links.h"
+
+#include "base/path.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LINKS_MAX = 40 /* as in the kernel */
+};
+
+/* Where a prefix really is. */
+struct place {
+    char path[PATH_MAX];
+    char suspect[PATH_MAX]; /* a link on the way that a run could have made, or "" */
+};
+
+static bool within_reach(const struct asb_links *links, const char *link)
+{
+    struct asb_path path = {link, NULL, true};
+
+    return asb_path_below(link, links->policy->workspace) ||
+           asb_paths_permit(links->writable, &path);
+}
+
+/* Like realpath(3), but it shows the links on the way, and the end need not exist. */
+static int resolve(const struct asb_links *links, const char *prefix, struct place *place)
+{
+    char pending[PATH_MAX];
+    char target[PATH_MAX];
+    int followed = 0;
+    int result = asb_path_join(pending, prefix, "");
+
+    memcpy(place->path, "/", sizeof "/");
+    place->suspect[0] = '\0';
+    for (char *rest = pending; result == 0 && rest;) {
+        result = asb_path_join(place->path, place->path, strsep(&rest, "/"));
+        asb_path_normalise(place->path);
+        ssize_t length = result < 0 ? -1 : readlink(place->path, target, sizeof target - 1);
+        if (length < 0)
+            continue;
+        if (++followed > LINKS_MAX)
+            return -ELOOP;
+        if (within_reach(links, place->path))
+            memcpy(place->suspect, place->path, strlen(place->path) + 1);
+        target[length] = '\0';
+        result = asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
+        memcpy(pending, target, strlen(target) + 1);
+        rest = pending;
+        if (target[0] == '/')
+            place->path[1] = '\0';
+        else
+            asb_path_cut(place->path);
+    }
+    return result;
+}
+
+/* policy->places alternates questions, each a mark and a name, with their answers. */
+static const char *recall(const struct asb_policy *policy, char mark, const char *name)
+{
+    for (size_t i = 0; i + 1 < policy->places.count; i += 2)
+        if (policy->places.items[i][0] == mark && strcmp(policy->places.items[i] + 1, name) == 0)
+            return policy->places.items[i + 1];
+    return NULL;
+}
+
+static int remember(struct asb_policy *policy, char mark, const char *name, const char *answer)
+{
+    int result = asb_list_format(&policy->places, "%c%s", mark, name);
+
+    return result < 0 ? result : asb_list_add(&policy->places, answer);
+}
+
+int asb_links_follow(const struct asb_links *links, const char *path, bool widens,
+                     const char *entry, struct asb_origin origin, char place[PATH_MAX])
+{
+    char mark = widens ? '+' : '-';
+    const char *known = recall(links->policy, mark, path);
+    struct place found;
+
+    if (known)
+        return known[0] == '/' && asb_path_join(place, "/", known) == 0;
+    /* What cannot be resolved cannot be opened by that name either. */
+    if (!links->live || resolve(links, path, &found) < 0 || strcmp(found.path, path) == 0)
+        return 0;
+    if (widens && found.suspect[0])
+        return asb_list_format(&links->policy->notices,
+                               "%s:%u: \"%s\" does not follow the link %s, which a run could have "
+                               "made; name the real place instead",
+                               origin.file, origin.line, entry, found.suspect);
+    memcpy(place, found.path, strlen(found.path) + 1);
+    return remember(links->policy, mark, path, place) < 0 ? -ENOMEM : 1;
+}
+
+int asb_links_expand(const struct asb_links *links, const char *entry, const char **value)
+{
+    *value = recall(links->policy, entry[0], entry + 1);
+    if (*value || !links->live)
+        return 0;
+    const char *found = getenv(entry + 1);
+    /* The answer goes into receipts, so it must be a path and no secret. */
+    if (!found || !(found[0] == '/' || found[0] == '@' || strncmp(found, "unix:///", 8) == 0))
+        return 0;
+    *value = found;
+    return remember(links->policy, entry[0], entry + 1, found);
+}
