@@ -52,6 +52,7 @@ denied_paths:
   - "*.p8"
   - "*.ppk"
   - "*.jks"
+  - "*.grant" # holds its holder's key
   - id_rsa
   - id_dsa
   - id_ecdsa

@@ -6,15 +6,22 @@
 enum {
     ROOT,
     PROFILE,
+    ALLOW_HOST,
+    PUBLISH,
     MODE,
     FAIL_ON,
     JSON,
 };
 
 static const struct asb_option options[] = {
-    [ROOT] = {"root", "DIR", "the workspace"}, [PROFILE] = {"profile", "NAME", "as for exec"},
-    [MODE] = {"mode", "MODE", "as for exec"},  [FAIL_ON] = {"fail-on", "LEVEL", "as for exec"},
-    [JSON] = {"json", NULL, "answer in JSON"}, {0},
+    [ROOT] = {"root", "DIR", "the workspace"},
+    [PROFILE] = {"profile", "NAME", "as for exec", ASB_OPTION_REPEATED},
+    [ALLOW_HOST] = {"allow-host", "HOST", "as for exec", ASB_OPTION_REPEATED},
+    [PUBLISH] = {"publish", "PORT", "as for exec", ASB_OPTION_REPEATED},
+    [MODE] = {"mode", "MODE", "as for exec"},
+    [FAIL_ON] = {"fail-on", "LEVEL", "as for exec"},
+    [JSON] = {"json", NULL, "answer in JSON"},
+    {0},
 };
 
 static void add_json(struct asb_buffer *out, const struct asb_policy *policy)
@@ -39,7 +46,9 @@ static int run(const struct asb_arguments *arguments)
     if (asb_policy_context_open(&context, arguments->options[ROOT], file, &error) < 0 ||
         (!file && asb_policy_context_use_state(&context, &error) < 0))
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
-    context.request.profile = arguments->options[PROFILE];
+    context.request.profiles = &arguments->repeated[PROFILE];
+    context.request.allow_hosts = &arguments->repeated[ALLOW_HOST];
+    context.request.publish = &arguments->repeated[PUBLISH];
     context.request.mode = arguments->options[MODE];
     context.request.fail_on = arguments->options[FAIL_ON];
     int result = asb_policy_context_load(&context, &error);

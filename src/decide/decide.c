@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/network.h"
 #include "decide/rules.h"
 #include "decide/verdicts.h"
 
@@ -46,21 +47,6 @@ static struct asb_decision decide_command(const struct asb_policy *policy,
     return asb_waivable(policy, asb_unlisted(policy, "allowed_commands", ASB_FINDING_COMMAND));
 }
 
-static struct asb_decision decide_connection(const struct asb_policy *policy,
-                                             const struct asb_action *action)
-{
-    const char *target = action->target;
-
-    if (action->facts & ASB_FACT_OWN)
-        return asb_allowed(ASB_RULE_OWN);
-    if (target[0] == '/' || target[0] == '@')
-        return asb_waivable(policy, asb_refused(ASB_RULE_HOST, ASB_FINDING_HOST_ACCESS));
-    /* No finding: a test that waits for its own server to start looks just the same. */
-    if (asb_text_starts(target, "127.") || asb_text_starts(target, "[::1]:"))
-        return asb_waivable(policy, asb_refused(ASB_RULE_HOST_PORT, ASB_FINDING_NONE));
-    return asb_waivable(policy, asb_unlisted(policy, "allow_network", ASB_FINDING_NETWORK));
-}
-
 struct asb_decision asb_decide(const struct asb_context *context, const struct asb_action *action)
 {
     struct asb_decision decision = asb_refused(ASB_RULE_HOST, ASB_FINDING_HOST_ACCESS);
@@ -74,7 +60,9 @@ struct asb_decision asb_decide(const struct asb_context *context, const struct a
         decision = decide_command(context->policy, action);
         break;
     case ASB_ACTION_NET_CONNECT:
-        decision = decide_connection(context->policy, action);
+    case ASB_ACTION_NET_LOOKUP:
+    case ASB_ACTION_HTTP_REQUEST:
+        decision = asb_decide_network(context, action);
         break;
     case ASB_ACTION_HOST_CONTROL:
         if (action->facts & ASB_FACT_OWN)

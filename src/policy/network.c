@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -191,9 +192,9 @@ int asb_check_host_socket(const struct asb_entry *entry, struct asb_error *error
 {
     const char *text = entry->text;
 
-    if (text[0] == '$' ? asb_is_variable_name(text + 1)
-                       : (strchr("/@", text[0]) || asb_text_starts(text, "~/")) &&
-                             !strpbrk(text, "*$"))
+    if (text[0] == '$'
+            ? asb_is_variable_name(text + 1)
+            : (strchr("/@", text[0]) || asb_text_starts(text, "~/")) && !strpbrk(text, "*$"))
         return 0;
     return fail_entry(entry, "write one socket: its absolute path, ~/PATH, @NAME or $VARIABLE",
                       error);
@@ -219,7 +220,8 @@ struct compiler {
 
 static int fail_memory(const struct compiler *compiler)
 {
-    return asb_fail_system(compiler->error, ENOMEM, "cannot compile %s", asb_key(compiler->id)->name);
+    return asb_fail_system(compiler->error, ENOMEM, "cannot compile %s",
+                           asb_key(compiler->id)->name);
 }
 
 /* Adds a zeroed element to an array, and returns it or NULL. */
@@ -244,8 +246,9 @@ static int add_host(const struct compiler *compiler, const struct asb_entry *ent
 
 static int add_ports(const struct compiler *compiler, const struct asb_entry *entry)
 {
-    struct asb_ports *ports = compiler->id == ASB_KEY_HOST_PORTS ? &compiler->network->host_ports
-                                                                 : &compiler->network->allowed_ports;
+    struct asb_ports *ports = compiler->id == ASB_KEY_HOST_PORTS
+                                  ? &compiler->network->host_ports
+                                  : &compiler->network->allowed_ports;
     struct asb_port_range *range = grow(&ports->ranges, &ports->count, sizeof *range);
 
     if (!range)
@@ -301,7 +304,8 @@ static int add_rule(const struct compiler *compiler, const struct asb_entry *ent
     int result = asb_request_rule_read(entry->node, rule, compiler->error);
     for (size_t i = 0; result == 0 && i < rule->binary_count; i++)
         if (rule->binaries[i].path)
-            result = locate(compiler, rule->binaries[i].path, entry->origin, &rule->binaries[i].place);
+            result =
+                locate(compiler, rule->binaries[i].path, entry->origin, &rule->binaries[i].place);
     return result;
 }
 
@@ -393,20 +397,13 @@ static int add_publication(const struct compiler *compiler, const struct asb_ent
 }
 
 static int (*const adders[ASB_KEY_COUNT])(const struct compiler *, const struct asb_entry *) = {
-    [ASB_KEY_ALLOWED_DOMAINS] = add_host,
-    [ASB_KEY_DENIED_DOMAINS] = add_host,
-    [ASB_KEY_ALLOWED_ADDRESSES] = add_host,
-    [ASB_KEY_PRIVATE_ADDRESSES] = add_host,
-    [ASB_KEY_DENIED_ADDRESSES] = add_host,
-    [ASB_KEY_ALLOWED_PORTS] = add_ports,
-    [ASB_KEY_BLOCKED_PROTOCOLS] = add_protocol,
-    [ASB_KEY_REQUEST_RULES] = add_rule,
-    [ASB_KEY_CREDENTIALS] = add_credential,
-    [ASB_KEY_HOSTS] = add_pinned_host,
-    [ASB_KEY_NO_PROXY] = add_no_proxy,
-    [ASB_KEY_HOST_PORTS] = add_ports,
-    [ASB_KEY_HOST_SOCKETS] = add_host_socket,
-    [ASB_KEY_PUBLISH] = add_publication,
+    [ASB_KEY_ALLOWED_DOMAINS] = add_host,       [ASB_KEY_DENIED_DOMAINS] = add_host,
+    [ASB_KEY_ALLOWED_ADDRESSES] = add_host,     [ASB_KEY_PRIVATE_ADDRESSES] = add_host,
+    [ASB_KEY_DENIED_ADDRESSES] = add_host,      [ASB_KEY_ALLOWED_PORTS] = add_ports,
+    [ASB_KEY_BLOCKED_PROTOCOLS] = add_protocol, [ASB_KEY_REQUEST_RULES] = add_rule,
+    [ASB_KEY_CREDENTIALS] = add_credential,     [ASB_KEY_HOSTS] = add_pinned_host,
+    [ASB_KEY_NO_PROXY] = add_no_proxy,          [ASB_KEY_HOST_PORTS] = add_ports,
+    [ASB_KEY_HOST_SOCKETS] = add_host_socket,   [ASB_KEY_PUBLISH] = add_publication,
 };
 
 int asb_network_compile(const struct asb_links *links, struct asb_error *error)
@@ -426,7 +423,8 @@ int asb_network_compile(const struct asb_links *links, struct asb_error *error)
     for (int budget = 0; budget < ASB_BUDGET_COUNT; budget++) {
         enum asb_key_id id = ASB_KEY_MAX_REQUESTS + budget;
 
-        network->budgets[budget] = (struct asb_limit){asb_key(id)->name, of[id].number, of[id].origin};
+        network->budgets[budget] =
+            (struct asb_limit){asb_key(id)->name, of[id].number, of[id].origin};
     }
     for (; compiler.id < ASB_KEY_PACKAGES; compiler.id++)
         for (size_t i = 0; result == 0 && adders[compiler.id] && i < of[compiler.id].count; i++)
