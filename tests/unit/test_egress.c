@@ -6,7 +6,7 @@
 
 #include <errno.h>
 #include <setjmp.h>
-#include <stdlib.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include <cmocka.h>
