@@ -147,6 +147,15 @@ static const char *shown(const struct asb_broker *broker, const char *path)
     return !rest ? path : rest[0] ? rest : ".";
 }
 
+pid_t asb_gate_introduce(struct asb_call *call)
+{
+    pid_t pid = asb_process_of(&call->broker->processes, call->thread);
+
+    if (introduce(call->broker, pid, 0) < 0)
+        return -EIO;
+    return pid > 0 ? pid : call->thread;
+}
+
 int asb_gate_record(struct asb_call *call, struct asb_event *event)
 {
     struct asb_broker *broker = call->broker;

@@ -13,6 +13,9 @@ bool asb_decision_is_private(const struct asb_decision *decision);
 struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
                                    const struct asb_node *node, unsigned facts);
 
+/* Records the caller's process.start if need be. Returns its pid, or -EIO. */
+ASB_MUST_CHECK pid_t asb_gate_introduce(struct asb_call *call);
+
 /*
  * Records an event of the caller's. Returns 0 if it may go ahead, -EACCES if it is refused, and
  * -EIO if it could not be recorded, which stops the run.

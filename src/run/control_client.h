@@ -3,9 +3,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/list.h"
 #include "base/state.h"
 
 #include <jansson.h>
+#include <sys/un.h>
 
 /* Names the inner socket in a sandbox's environment. */
 #define ASB_SOCKET_VARIABLE "AGENT_SANDBOX_SOCKET"
@@ -35,3 +37,27 @@ ASB_MUST_CHECK int asb_inner_ask(const struct asb_buffer *request, json_t **repl
  * many those are.
  */
 ASB_MUST_CHECK int asb_control_review(const struct asb_state *state, struct asb_error *error);
+
+/* The control socket's name in a run's folder. */
+#define ASB_CONTROL_SOCKET "control"
+
+/* An address for the socket `name` in `folder`, which fits however long the folder's path is. */
+struct sockaddr_un asb_socket_address(int folder, const char *name);
+
+/* Adds the ids of the runs that may be live. */
+ASB_MUST_CHECK int asb_control_list(const struct asb_state *state, struct asb_list *ids,
+                                    struct asb_error *error);
+
+/*
+ * Sends a request to the run `id` without waiting, and returns the connection on which the reply
+ * will come. -ESRCH if the run is not live.
+ */
+ASB_MUST_CHECK int asb_control_send(const struct asb_state *state, const char *id,
+                                    const char *request, struct asb_error *error);
+
+/* Sends one and waits for the reply, for a few seconds at most. -ESRCH if the run is not live. */
+ASB_MUST_CHECK int asb_control_ask(const struct asb_state *state, const char *id,
+                                   const struct asb_buffer *request, json_t **reply,
+                                   struct asb_error *error);
+
+#define ASB_REVIEW_REQUEST "{\"request\":\"review\"}"

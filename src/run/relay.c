@@ -7,7 +7,8 @@
 #include <sys/eventfd.h>
 
 enum {
-    CHUNK_BYTES = 64 << 10
+    CHUNK_BYTES = 64 << 10,
+    PAUSE_MS = 10,
 };
 
 static void let_go(struct asb_relay *relay)
@@ -17,11 +18,23 @@ static void let_go(struct asb_relay *relay)
     relay->to = -1;
 }
 
+static ssize_t write_unless_paused(struct asb_relay *relay, const char *bytes, size_t length)
+{
+    relay->flow->writers++;
+    bool paused = relay->flow->paused;
+    ssize_t size = paused ? 0 : write(relay->to, bytes, length);
+
+    relay->flow->writers--;
+    if (paused)
+        poll(NULL, 0, PAUSE_MS);
+    return size;
+}
+
 /* Returns false once nobody reads what we write. */
 static bool deliver(struct asb_relay *relay, const char *bytes, size_t length)
 {
     for (size_t done = 0; done < length && relay->to >= 0 && !relay->abandoned;) {
-        ssize_t size = write(relay->to, bytes + done, length - done);
+        ssize_t size = write_unless_paused(relay, bytes + done, length - done);
 
         if (size >= 0) {
             asb_sha256_add(&relay->hash, bytes + done, (size_t)size);

@@ -16,7 +16,9 @@ struct asb_flow {
     const struct asb_scrubber *scrubber; /* NULL to pass everything */
     uint64_t limit;                      /* 0 for none */
     _Atomic uint64_t total;
-    int wake; /* an eventfd, written when a relay ends */
+    int wake;           /* an eventfd, written when a relay ends */
+    atomic_bool paused; /* no write starts while this is set */
+    atomic_int writers; /* how many may have started before it was */
 };
 
 /* Set the first five members of a zeroed relay. */
