@@ -8,8 +8,11 @@ reads: watched
 redact_secrets: true
 allow_network: false
 require_human_approval: false
+approvals_required: 1
+approval_timeout_seconds: 300
 
 allowed_commands: ["*"]
+allowed_tools: ["*"]
 allowed_paths_read: ["**"]
 allowed_paths_write: ["**"]
 

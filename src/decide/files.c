@@ -183,6 +183,39 @@ static bool may_list(const struct question *question)
            asb_text_among(path, folders) || asb_text_among(path, asb_shared_folders());
 }
 
+/* What allows a read of the host that no list names: a built-in rule, or NULL. */
+static const char *system_rule(const struct asb_layout *layout, const char *path, unsigned facts)
+{
+    const struct asb_system_place *place = asb_system_place_of(path);
+    bool toolchain = holder(&layout->toolchains, path) != NULL;
+
+    if (!toolchain && !place && !asb_is_public_proc(path))
+        return NULL;
+    if (asb_is_credential(path) || ((facts & ASB_FACT_PRIVATE) && !toolchain))
+        return ASB_RULE_CREDENTIALS;
+    if (toolchain)
+        return ASB_RULE_TOOLCHAIN;
+    /* Projects link to programs and libraries, but have no cause to climb out to /etc. */
+    if ((facts & ASB_FACT_ESCAPED) && asb_path_below(path, "/etc") && place && !place->essential)
+        return NULL;
+    return ASB_RULE_SYSTEM;
+}
+
+const char *asb_system_shelter(const struct asb_layout *layout, const char *path, unsigned facts)
+{
+    const char *rule = system_rule(layout, path, facts);
+
+    if (!rule || strcmp(rule, ASB_RULE_CREDENTIALS) == 0)
+        return NULL;
+    const char *root = shelter(&(struct question){.layout = layout, .path = {path}});
+    return root ? root : "/";
+}
+
+bool asb_file_is_probed(const struct asb_path *path, bool write)
+{
+    return is_cache(path) || (!write && (path->folder || asb_is_project_setting(path->absolute)));
+}
+
 static struct asb_decision decide_host_read(const struct question *question)
 {
     const char *path = question->path.absolute;
@@ -192,19 +225,11 @@ static struct asb_decision decide_host_read(const struct question *question)
     if (pattern)
         return allowed_by("allowed_paths_write", pattern);
 
-    const struct asb_system_place *place = asb_system_place_of(path);
-    bool toolchain = holder(&question->layout->toolchains, path) != NULL;
-    bool system = place || asb_is_public_proc(path);
-    bool private = question->facts & ASB_FACT_PRIVATE;
-
-    if ((toolchain || system) && (asb_is_credential(path) || (private && !toolchain)))
-        return settle(question, asb_refused(ASB_RULE_CREDENTIALS, read_finding(question)));
-    if (toolchain)
-        return asb_allowed(ASB_RULE_TOOLCHAIN);
-    /* Projects link to programs and libraries, but have no cause to climb out to /etc. */
-    if (system && !((question->facts & ASB_FACT_ESCAPED) && asb_path_below(path, "/etc") && place &&
-                    !place->essential))
-        return asb_allowed(ASB_RULE_SYSTEM);
+    const char *rule = system_rule(question->layout, path, question->facts);
+    if (rule && strcmp(rule, ASB_RULE_CREDENTIALS) == 0)
+        return settle(question, asb_refused(rule, read_finding(question)));
+    if (rule)
+        return asb_allowed(rule);
     return settle(question,
                   asb_unlisted(question->policy, "allowed_paths_read", read_finding(question)));
 }
@@ -257,9 +282,11 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
     if (in_scratch && (asb_path_below(in_scratch, "home") || asb_path_below(in_scratch, "tmp")))
         *decision = asb_allowed(ASB_RULE_SCRATCH);
     else if (in_scratch || (layout->state && asb_path_below(path, layout->state)) ||
-             (layout->key && strcmp(path, layout->key) == 0) || touches_secret(question))
+             (layout->key && strcmp(path, layout->key) == 0))
         *decision = asb_refused(
             ASB_RULE_STATE, question->path.folder && !question->write ? ASB_FINDING_NONE : finding);
+    else if (touches_secret(question))
+        *decision = asb_refused(ASB_RULE_SECRET, finding);
     else if (question->write && disturbs(&layout->sealed, &question->path))
         *decision = asb_refused(ASB_RULE_SEALED, finding);
     else if (((question->facts & ASB_FACT_OWN) && !disturbs(&layout->hooks, &question->path)) ||
@@ -293,6 +320,8 @@ struct asb_decision asb_decide_file(const struct asb_context *context,
         return decision;
     if (action->facts & ASB_FACT_ALIAS)
         return asb_allowed("denied_paths");
+    if ((action->facts & ASB_FACT_LISTED) && question.path.relative)
+        return asb_allowed(ASB_RULE_RULES);
     if (action->facts & ASB_FACT_TEMPORARY)
         return asb_allowed(ASB_RULE_TEMPORARY);
     return question.write ? decide_write(&question) : decide_read(&question);

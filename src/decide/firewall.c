@@ -18,15 +18,18 @@ struct firewall {
     const char *text; /* one of these two is the outermost text */
     const char *const *argv;
     size_t length;
+    struct asb_firewall_probes probes;
 };
 
 /* Higher is worse. What would be stopped comes before what audit mode would let happen. */
 static unsigned gravity(const struct asb_decision *decision)
 {
+    if (decision->verdict == ASB_VERDICT_APPROVE)
+        return 16 * !decision->waived + 1;
     if (decision->verdict == ASB_VERDICT_ALLOW || decision->finding == ASB_FINDING_NONE)
         return 0;
     return 16 * !decision->waived + 2 * asb_finding_kind(decision->finding)->level +
-           (decision->finding == ASB_FINDING_EXFILTRATION);
+           (decision->finding == ASB_FINDING_EXFILTRATION) + 32 * decision->contain;
 }
 
 /* Makes the decision the answer if it is the worst so far. The caller adds target and reason. */
@@ -75,6 +78,10 @@ static void explain_rule(struct asb_firewall_answer *answer, const char *subject
 
     if (explanation)
         explain(answer, "%s is refused: %s", subject, explanation);
+    else if (strcmp(decision->rule, ASB_RULE_RULES) == 0)
+        explain(answer, "%s %s the rule %s", subject,
+                decision->verdict == ASB_VERDICT_DENY ? "is denied by" : "needs approval under",
+                decision->pattern);
     else if (decision->pattern)
         explain(answer, "%s matches \"%s\" in %s", subject, decision->pattern, decision->rule);
     else
@@ -111,7 +118,8 @@ static bool on_file(void *context, const struct asb_shell_file *file)
     const struct firewall *firewall = context;
     const char *path = file->location.path;
     enum asb_action_kind kind;
-    struct asb_decision decision = asb_firewall_file(firewall->context, file, &kind);
+    struct asb_decision decision =
+        asb_firewall_file_probing(firewall->context, file, &firewall->probes, &kind);
 
     if (adopt(firewall, &decision, kind, file->span)) {
         const char *unknown = file->location.floating ? strchr(path, ASB_UNKNOWN) : NULL;
@@ -128,7 +136,8 @@ static bool on_file(void *context, const struct asb_shell_file *file)
     }
     if (!(file->use & ASB_USE_READ))
         return false;
-    return (gravity(&decision) > 0 && strcmp(decision.rule, "allowed_paths_read") != 0) ||
+    return (decision.verdict == ASB_VERDICT_DENY && gravity(&decision) > 0 &&
+            !asb_decision_is_unlisted(&decision)) ||
            asb_firewall_is_secret(firewall->context->layout, path);
 }
 
@@ -183,7 +192,7 @@ static void on_concern(void *context, enum asb_concern concern, const char *reas
                                  ? asb_refused(ASB_RULE_EXFILTRATION, ASB_FINDING_EXFILTRATION)
                                  : asb_refused(ASB_RULE_SHELL, ASB_FINDING_COMMAND));
 
-    if (concern == ASB_CONCERN_LOOSE && !asb_firewall_has_command_rules(policy))
+    if (concern == ASB_CONCERN_LOOSE && !asb_firewall_has_command_rules(firewall->context))
         return;
     if (!adopt(firewall, &decision, ASB_ACTION_PROCESS_EXEC, span))
         return;
@@ -201,6 +210,8 @@ static struct asb_shell_observer begin(struct firewall *firewall, const char *fo
 
     answer->decision = asb_allowed(ASB_RULE_SHELL);
     answer->parsed = true;
+    answer->recalled[0] = '\0';
+    firewall->probes.answers = answer->recalled;
     answer->kind = ASB_ACTION_PROCESS_EXEC;
     answer->target[0] = '\0';
     answer->reason[0] = '\0';
@@ -219,13 +230,27 @@ void asb_firewall_text(const struct asb_context *context, const char *folder, co
     answer->parsed = asb_shell_analyse_text(&observer, text, length);
 }
 
-void asb_firewall_argv(const struct asb_context *context, const char *folder,
-                       const char *const *argv, struct asb_firewall_answer *answer)
+static void judge_argv(struct firewall firewall, const char *folder)
 {
-    struct firewall firewall = {context, answer, .argv = argv};
+    const char *const *argv = firewall.argv;
     struct asb_shell_observer observer = begin(&firewall, folder);
 
     for (const char *const *word = argv; *word; word++)
         firewall.length += strlen(*word) + (word > argv);
     asb_shell_analyse_argv(&observer, argv);
+}
+
+void asb_firewall_argv(const struct asb_context *context, const char *folder,
+                       const char *const *argv, struct asb_firewall_answer *answer)
+{
+    judge_argv((struct firewall){context, answer, .argv = argv}, folder);
+}
+
+void asb_firewall_replay(const struct asb_context *context, const char *folder,
+                         const char *const *argv, const char *recalled,
+                         struct asb_firewall_answer *answer)
+{
+    judge_argv((struct firewall){context, answer, .argv = argv,
+                                 .probes.recorded = recalled ? recalled : ""},
+               folder);
 }

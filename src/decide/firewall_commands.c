@@ -1,6 +1,9 @@
 /* Commands whose arguments may be only partly known. */
 #include "base/path.h"
 #include "decide/firewall_rules.h"
+#include "decide/interest.h"
+#include "decide/rules.h"
+#include "decide/trial.h"
 #include "decide/verdicts.h"
 #include "policy/glob.h"
 #include "policy/programs.h"
@@ -25,9 +28,12 @@ struct split {
     const char *arguments;
 };
 
-bool asb_firewall_has_command_rules(const struct asb_policy *policy)
+bool asb_firewall_has_command_rules(const struct asb_context *context)
 {
-    return asb_commands_count(policy->denied_commands) > 0 ||
+    const struct asb_policy *policy = context->policy;
+
+    return asb_context_governs(context, ASB_ACTION_PROCESS_EXEC) ||
+           asb_commands_count(policy->denied_commands) > 0 ||
            !asb_commands_match_all(policy->allowed_commands);
 }
 
@@ -163,14 +169,73 @@ static struct asb_decision refuse(const struct asb_policy *policy, const char *k
     return asb_waivable(policy, asb_citing(asb_refused(key, ASB_FINDING_COMMAND), pattern, origin));
 }
 
+/* The gravest rule that some value of the computed arguments would bring into play, or NULL. */
+static const struct asb_rule *find_restriction(struct asb_trial *trial,
+                                               const struct asb_shell_command *command)
+{
+    const struct asb_rules *rules = &trial->context->policy->conduct->rules;
+    const struct asb_rule *found = NULL;
+
+    for (const struct asb_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+        if (rule->effect > (found ? found->effect : ASB_EFFECT_ALLOW) && rule->targets.commands &&
+            find_threat(rule->targets.commands, false, command) && asb_trial_applies(trial, rule))
+            found = rule;
+    return found;
+}
+
+/* Why what allows the command as written may not allow it as run; or an allowance. */
+static struct asb_decision doubt_allowance(struct asb_trial *trial,
+                                           const struct asb_shell_command *command)
+{
+    const struct asb_policy *policy = trial->context->policy;
+    const struct asb_commands *allowed = policy->allowed_commands;
+    const char *const *argv = command->argv;
+
+    if (!asb_commands_match(allowed, argv[0], argv + 1)) {
+        asb_trial_describe(trial, argv[0], &trial->subject, trial->room);
+        const struct asb_rule *rule = asb_trial_allowance(trial);
+
+        if (rule && !rule->targets.commands)
+            return asb_allowed(ASB_RULE_RULES);
+        allowed = rule ? rule->targets.commands : allowed;
+    }
+    const char *key = allowed == policy->allowed_commands ? "allowed_commands" : ASB_RULE_RULES;
+    const struct asb_command_pattern *pattern = find_threat(allowed, true, command);
+
+    if (pattern || ((pattern = asb_commands_match(allowed, argv[0], argv + 1)) &&
+                    !surely_permits(pattern->text, command)))
+        return refuse(policy, key, pattern->text, pattern->origin);
+    return asb_allowed(key);
+}
+
+static struct asb_decision decide_doubt(const struct asb_context *context,
+                                        const struct asb_action *action,
+                                        const struct asb_shell_command *command)
+{
+    const struct asb_policy *policy = context->policy;
+    const struct asb_command_pattern *threat = find_threat(policy->denied_commands, false, command);
+    struct asb_trial trial = {context, action, &(struct asb_recall){0}};
+
+    if (threat)
+        return refuse(policy, "denied_commands", threat->text, threat->origin);
+    struct asb_decision decision =
+        command->transparent ? asb_allowed("denied_commands") : doubt_allowance(&trial, command);
+    const struct asb_rule *rule = find_restriction(&trial, command);
+
+    if (rule && decision.verdict == ASB_VERDICT_ALLOW) {
+        decision = asb_rule_decision(policy, rule);
+        decision.contain = ASB_RESPOND_REPORT; /* nobody is contained on suspicion */
+    }
+    return decision;
+}
+
 struct asb_decision asb_firewall_command(const struct asb_context *context,
                                          const struct asb_shell_command *command, bool *unsure)
 {
-    const struct asb_policy *policy = context->policy;
     struct asb_action action = {ASB_ACTION_PROCESS_EXEC, command->argv[0], command->argv + 1,
-                                command->transparent ? ASB_FACT_ALIAS : ASB_FACT_ENTRY};
+                                (command->transparent ? ASB_FACT_ALIAS : ASB_FACT_ENTRY) |
+                                    ASB_FACT_FORESEEN};
     struct asb_decision decision = asb_decide(context, &action);
-    const struct asb_command_pattern *threat;
     unsigned traits = 0;
 
     for (size_t i = 1; command->argv[i]; i++)
@@ -179,14 +244,7 @@ struct asb_decision asb_firewall_command(const struct asb_context *context,
     if (traits == 0 || decision.verdict == ASB_VERDICT_DENY)
         return decision;
 
-    *unsure = true;
-    if ((threat = find_threat(policy->denied_commands, false, command)))
-        return refuse(policy, "denied_commands", threat->text, threat->origin);
-    if (command->transparent)
-        return decision;
-    if ((threat = find_threat(policy->allowed_commands, true, command)))
-        return refuse(policy, "allowed_commands", threat->text, threat->origin);
-    if (decision.pattern && !surely_permits(decision.pattern, command))
-        return refuse(policy, "allowed_commands", decision.pattern, decision.origin);
-    return decision;
+    struct asb_decision doubt = decide_doubt(context, &action, command);
+    *unsure = doubt.verdict != ASB_VERDICT_ALLOW && doubt.verdict != decision.verdict;
+    return *unsure ? doubt : decision;
 }

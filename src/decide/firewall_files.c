@@ -1,6 +1,7 @@
 /* Files that are known only by name, and perhaps by part of a name. */
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/firewall.h"
 #include "decide/firewall_rules.h"
 #include "decide/places.h"
 #include "decide/rules.h"
@@ -140,6 +141,12 @@ static bool counts(const struct asb_decision *decision)
     return decision->verdict == ASB_VERDICT_DENY && decision->finding != ASB_FINDING_NONE;
 }
 
+/* A further question's answer, unless it would lose sight of a hold. */
+static struct asb_decision or_hold(struct asb_decision later, struct asb_decision earlier)
+{
+    return earlier.verdict == ASB_VERDICT_APPROVE && !counts(&later) ? earlier : later;
+}
+
 /* Asks about each denied name that a glob such as .e* seems to be aimed at. */
 static struct asb_decision decide_glob(const struct asb_context *context, struct asb_action action)
 {
@@ -184,14 +191,14 @@ static struct asb_decision decide_use(const struct asb_context *context,
     }
     /* An allow list may well name the files that it turns out to be. */
     if (partial && asb_path_below(action.target, context->layout->workspace) &&
-        asb_text_starts(decision.rule, "allowed_paths"))
+        asb_decision_is_unlisted(&decision))
         decision.finding = ASB_FINDING_NONE;
     if (!counts(&decision) && (file->use & ASB_USE_DISPLACE)) {
         action.facts |= ASB_FACT_LINK | ASB_FACT_ALIAS;
-        decision = asb_decide(context, &action);
+        decision = or_hold(asb_decide(context, &action), decision);
     }
     if (!counts(&decision) && file->glob)
-        return decide_glob(context, action);
+        return or_hold(decide_glob(context, action), decision);
     return decision;
 }
 
@@ -202,34 +209,55 @@ static bool holds_in_scratch(const struct asb_decision *decision)
            (decision->pattern && decision->pattern[0] == '~');
 }
 
+/* Whether `path` is a folder, or else whether it is missing. Only so many answers can be kept. */
+static bool probe(const struct asb_firewall_probes *probes, const char *path, bool folder)
+{
+    size_t count = strlen(probes->answers);
+    struct stat status;
+    bool answer;
+
+    if (count == ASB_FIREWALL_RECALLED_SIZE - 1)
+        return false;
+    if (probes->recorded)
+        answer = count < strlen(probes->recorded) && probes->recorded[count] == '1';
+    else if (folder)
+        answer = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    else
+        answer = lstat(path, &status) < 0 && errno == ENOENT;
+    memcpy(probes->answers + count, answer ? "1" : "0", sizeof "1");
+    return answer;
+}
+
 /*
  * Whether the run would meet no refusal, since the folder to make is there or the file to read is
  * not. Asking for a secret, or climbing out for a file, counts whether it is there or not.
  */
 static bool is_moot(const struct asb_layout *layout, const struct asb_shell_file *file,
-                    const struct asb_decision *decision)
+                    const struct asb_decision *decision, const struct asb_firewall_probes *probes)
 {
     const char *path = file->location.path;
-    struct stat status;
 
     if (file->glob || file->location.floating || strchr(path, ASB_UNKNOWN))
         return false;
     if (file->use & ASB_USE_MAKE)
-        return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        return probe(probes, path, true);
 
     bool stray = decision->finding == ASB_FINDING_DENIED_READ &&
                  strcmp(decision->rule, "allowed_paths_read") == 0 &&
                  !asb_path_below(path, layout->workspace) && !asb_firewall_is_secret(layout, path);
     return !(file->use & ASB_USE_WRITE) && (stray || (file->use & ASB_USE_IF_PRESENT)) &&
-           lstat(path, &status) < 0 && errno == ENOENT;
+           probe(probes, path, false);
 }
 
-struct asb_decision asb_firewall_file(const struct asb_context *context,
-                                      const struct asb_shell_file *file, enum asb_action_kind *kind)
+struct asb_decision asb_firewall_file_probing(const struct asb_context *context,
+                                              const struct asb_shell_file *file,
+                                              const struct asb_firewall_probes *probes,
+                                              enum asb_action_kind *kind)
 {
     const struct asb_layout *layout = context->layout;
     const char *path = file->location.path;
-    struct asb_action action = {ASB_ACTION_FILE_READ, path, NULL, facts_of(layout, file)};
+    struct asb_action action = {ASB_ACTION_FILE_READ, path, NULL,
+                                facts_of(layout, file) | ASB_FACT_FORESEEN};
     struct asb_decision decision = asb_allowed(ASB_RULE_SCRATCH);
 
     if (file->use & ASB_USE_WRITE) {
@@ -237,8 +265,15 @@ struct asb_decision asb_firewall_file(const struct asb_context *context,
         decision = decide_use(context, file, action);
     }
     if (!counts(&decision) && (file->use & (ASB_USE_READ | ASB_USE_LIST))) {
-        action.kind = ASB_ACTION_FILE_READ;
-        decision = decide_use(context, file, action);
+        struct asb_action read = action;
+
+        read.kind = ASB_ACTION_FILE_READ;
+        struct asb_decision by_read = decide_use(context, file, read);
+
+        if (decision.verdict != ASB_VERDICT_APPROVE || counts(&by_read)) {
+            action = read;
+            decision = by_read;
+        }
     }
     *kind = action.kind;
     if (!counts(&decision))
@@ -252,7 +287,15 @@ struct asb_decision asb_firewall_file(const struct asb_context *context,
     /* A pattern for a bare name is no sign that the guessed folder exists. */
     bool idle_guess =
         (file->use & ASB_USE_GUESS) && decision.pattern && !strchr(decision.pattern, '/');
-    if (scratch || harmless_list || idle_guess || is_moot(layout, file, &decision))
+    if (scratch || harmless_list || idle_guess || is_moot(layout, file, &decision, probes))
         return asb_allowed(ASB_RULE_SCRATCH);
     return decision;
+}
+
+struct asb_decision asb_firewall_file(const struct asb_context *context,
+                                      const struct asb_shell_file *file, enum asb_action_kind *kind)
+{
+    char answers[ASB_FIREWALL_RECALLED_SIZE] = "";
+
+    return asb_firewall_file_probing(context, file, &(struct asb_firewall_probes){answers}, kind);
 }

@@ -4,8 +4,14 @@
 #include "decide/decide.h"
 #include "shell/analysis.h"
 
-/* Whether the policy could refuse any command at all. */
-bool asb_firewall_has_command_rules(const struct asb_policy *policy);
+/* What the file system has answered. */
+struct asb_firewall_probes {
+    char *answers;        /* the `recalled` of the firewall's answer */
+    const char *recorded; /* if set, these are the answers to give */
+};
+
+/* Whether the context could refuse or hold any command at all. */
+bool asb_firewall_has_command_rules(const struct asb_context *context);
 
 /* Sets *unsure if the refusal is only because of what a computed argument could be. */
 struct asb_decision asb_firewall_command(const struct asb_context *context,
@@ -15,6 +21,12 @@ struct asb_decision asb_firewall_command(const struct asb_context *context,
 struct asb_decision asb_firewall_file(const struct asb_context *context,
                                       const struct asb_shell_file *file,
                                       enum asb_action_kind *kind);
+
+/* The same, keeping what the file system answers. */
+struct asb_decision asb_firewall_file_probing(const struct asb_context *context,
+                                              const struct asb_shell_file *file,
+                                              const struct asb_firewall_probes *probes,
+                                              enum asb_action_kind *kind);
 
 /* Whether sending the file away would leak credentials, whatever the policy says of it. */
 bool asb_firewall_is_secret(const struct asb_layout *layout, const char *path);

@@ -8,12 +8,6 @@
 #include "decide/decide.h"
 #include "policy/network.h"
 
-#define ASB_RULE_ADDRESS "builtin.address" /* the decision's pattern says what kind it is */
-#define ASB_RULE_MALFORMED "builtin.malformed"
-#define ASB_RULE_NAMES "builtin.names"
-#define ASB_RULE_OPAQUE "builtin.opaque"
-#define ASB_RULE_PACKAGE_HASH "builtin.package_hash"
-
 /* For a lookup, connection or request, by this context's policy alone. */
 struct asb_decision asb_decide_network(const struct asb_context *context,
                                        const struct asb_action *action);

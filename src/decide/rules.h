@@ -1,6 +1,8 @@
 /* The rules that no policy key names. */
 #pragma once
 
+#include <stdbool.h>
+
 #define ASB_RULE_SCRATCH "builtin.scratch"
 #define ASB_RULE_SYSTEM "builtin.system"
 #define ASB_RULE_TOOLCHAIN "builtin.toolchain"
@@ -18,6 +20,29 @@
 #define ASB_RULE_TRACED "builtin.traced"
 #define ASB_RULE_SHELL "builtin.shell"
 #define ASB_RULE_EXFILTRATION "builtin.exfiltration"
+#define ASB_RULE_ADDRESS "builtin.address" /* the decision's pattern says what kind it is */
+#define ASB_RULE_MALFORMED "builtin.malformed"
+#define ASB_RULE_NAMES "builtin.names"
+#define ASB_RULE_OPAQUE "builtin.opaque"
+#define ASB_RULE_PACKAGE_HASH "builtin.package_hash"
+#define ASB_RULE_SECRET "builtin.secret"
+#define ASB_RULE_DEPTH "builtin.depth"
+#define ASB_RULE_QUARANTINE "builtin.quarantine"
+
+#define ASB_RULE_GRANT "grant"
+#define ASB_RULE_GRANT_EXPIRED "grant.expired"
+#define ASB_RULE_GRANT_REVOKED "grant.revoked"
+#define ASB_RULE_GRANT_SPENT "grant.max_actions"
+#define ASB_RULE_PLAN "plan"
+#define ASB_RULE_PLAN_SPENT "plan.max"
+#define ASB_RULE_PLAN_DRIFT "plan.drift"
+
+/* Policy keys that more than one part of a decision names. */
+#define ASB_RULE_RULES "rules"
+#define ASB_RULE_HELPER "command_scope"
+
+/* Whether it allows what belongs to the run alone, on which nothing else has a say. */
+bool asb_rule_is_private(const char *rule);
 
 /* For a built-in rule that refuses: why, and what the user can do. NULL for any other name. */
 const char *asb_rule_explanation(const char *rule);

@@ -41,3 +41,16 @@ static inline struct asb_decision asb_citing(struct asb_decision decision, const
 
 struct asb_decision asb_decide_file(const struct asb_context *context,
                                     const struct asb_action *action);
+
+/* What the policy's lists and the built-in rules say, of each of the action's names. */
+struct asb_decision asb_decide_by_lists(const struct asb_context *context,
+                                        const struct asb_action *action);
+
+/*
+ * If every run may read this file of the host, whatever its allow lists: the folder at or below
+ * which a rule's pattern must start in order to cover it. Else NULL.
+ */
+const char *asb_system_shelter(const struct asb_layout *layout, const char *path, unsigned facts);
+
+/* Whether ordinary tools try this file, and carry on without it. */
+bool asb_file_is_probed(const struct asb_path *path, bool write);

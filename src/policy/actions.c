@@ -2,6 +2,7 @@
 
 #include "base/attributes.h"
 
+#include <errno.h>
 #include <strings.h>
 
 static const char *const actions[ASB_ACTION_KIND_COUNT] = {
@@ -38,6 +39,16 @@ bool asb_action_by_name(const char *name, enum asb_action_kind *kind)
     if (found >= 0)
         *kind = (enum asb_action_kind)found;
     return found >= 0;
+}
+
+int asb_action_parse(const char *name, enum asb_action_kind *kind, struct asb_error *error)
+{
+    if (asb_action_by_name(name, kind) && *kind != ASB_ACTION_HOST_CONTROL)
+        return 0;
+    return asb_fail(error, EINVAL,
+                    "'%.60s' is not an action; write file.read, file.write, process.exec, "
+                    "net.lookup, net.connect, http.request, tool.call or app.call",
+                    name);
 }
 
 const char *asb_response_name(enum asb_response response)

@@ -1,6 +1,8 @@
 /* The kinds of action and of containment, by the names that policies, plans and records use. */
 #pragma once
 
+#include "base/error.h"
+
 #include <stdbool.h>
 
 enum asb_action_kind {
@@ -17,17 +19,28 @@ enum asb_action_kind {
 
 #define ASB_ACTION_KIND_COUNT (ASB_ACTION_APP_CALL + 1)
 
+/* Sets of kinds, a bit for each. */
+#define ASB_KIND(name) (1U << ASB_ACTION_##name)
+#define ASB_KINDS_FILE (ASB_KIND(FILE_READ) | ASB_KIND(FILE_WRITE))
+#define ASB_KINDS_HOST (ASB_KIND(NET_LOOKUP) | ASB_KIND(NET_CONNECT))
+#define ASB_KINDS_NETWORK (ASB_KINDS_HOST | ASB_KIND(HTTP_REQUEST))
+#define ASB_KINDS_CALL (ASB_KIND(TOOL_CALL) | ASB_KIND(APP_CALL))
+
 /* Such as "file.read". */
 const char *asb_action_name(enum asb_action_kind kind);
 
 /* Ignores case. */
 bool asb_action_by_name(const char *name, enum asb_action_kind *kind);
 
+/* As asb_action_by_name() for what a user wrote, which cannot be host.control. */
+ASB_MUST_CHECK int asb_action_parse(const char *name, enum asb_action_kind *kind,
+                                    struct asb_error *error);
+
 /* What containment is called for, from none to the gravest. */
 enum asb_response {
     ASB_RESPOND_REPORT,
-    ASB_RESPOND_STOP,
     ASB_RESPOND_SEVER,
+    ASB_RESPOND_STOP,
     ASB_RESPOND_QUARANTINE,
     ASB_RESPOND_REVOKE,
 };

@@ -1,5 +1,6 @@
 #include "policy/compile.h"
 
+#include "policy/conduct.h"
 #include "policy/hash.h"
 #include "policy/network_keys.h"
 
@@ -14,8 +15,9 @@ struct compiler {
 };
 
 /* Adds a twin of the last pattern, a host pattern, for the real place if it passes a link. */
-static int add_twin(const struct compiler *compiler, struct asb_paths *paths, bool widens)
+static int add_twin(const void *context, struct asb_paths *paths, bool widens)
 {
+    const struct compiler *compiler = context;
     const struct asb_pattern *pattern = asb_paths_at(paths, asb_paths_count(paths) - 1);
     char place[PATH_MAX];
     int moved = asb_links_follow(&compiler->links, pattern->prefix, widens, pattern->text,
@@ -136,9 +138,12 @@ int asb_compile(struct asb_policy *policy, enum asb_asking asking, struct asb_er
     asb_settings_hash(policy, policy->hash);
     if (asb_setting_texts(&of[ASB_KEY_REDACT_PATTERNS], &policy->redact_patterns) < 0 ||
         asb_setting_texts(&of[ASB_KEY_ALLOWED_ENV], &policy->allowed_env) < 0 ||
- asb_identity_settings_compile(&policy->identity, policy->settings) < 0)
+        asb_identity_settings_compile(&policy->identity, policy->settings) < 0)
         return asb_fail_system(error, ENOMEM, "cannot compile the policy");
     int result = compile_matchers(&compiler, policy);
+    struct asb_grounds grounds = {policy->workspace, policy->home, add_twin, &compiler};
+    if (result == 0)
+        result = asb_conduct_compile(policy, &grounds, error);
     compiler.links.live = asking != ASB_ASK_NOTHING;
     if (result == 0)
         result = asb_network_compile(&compiler.links, error);

@@ -66,7 +66,10 @@ enum asb_key_id {
     ASB_KEY_DENIED_TOOLS,
     ASB_KEY_ANOMALIES,
     ASB_KEY_APPROVERS,
+    ASB_KEY_APPROVALS_REQUIRED,
+    ASB_KEY_APPROVAL_TIMEOUT,
     ASB_KEY_RULES,
+    ASB_KEY_TESTS,
     ASB_KEY_COUNT,
 };
 
@@ -117,7 +120,7 @@ struct asb_key {
      */
     const char *const *files;
     bool secret;
-    bool or_url; /* a text with "://" names no file */
+    bool or_url;   /* a text with "://" names no file */
     bool withheld; /* it may hold a secret, and no decision reads it: receipts get only its hash */
     bool unhashed; /* it has no effect on a run */
     /* Checks an entry, or a text as one, as its file is read. The error starts with FILE:LINE. */

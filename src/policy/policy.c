@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "policy/chain.h"
 #include "policy/compile.h"
+#include "policy/conduct.h"
 #include "policy/named_files.h"
 #include "policy/narrow.h"
 #include "policy/network_keys.h"
@@ -197,7 +198,8 @@ struct asb_policy *asb_policy_new(const char *workspace, const char *home)
 static int load(const struct asb_policy_request *request, bool pins, struct asb_policy **policy,
                 struct asb_error *error)
 {
-    struct loader loader = {request, asb_policy_new(request->workspace, request->home), .error = error};
+    struct loader loader = {request, asb_policy_new(request->workspace, request->home),
+                            .error = error};
     int result = loader.policy ? apply_all(&loader) : fail_memory(error);
 
     if (result == 0 && pins)
@@ -243,6 +245,7 @@ void asb_policy_free(struct asb_policy **policy)
     asb_paths_free(&old->denied_paths);
     asb_list_release(&old->redact_patterns);
     asb_list_release(&old->allowed_env);
+    asb_conduct_release(old);
     asb_network_free(&old->network);
     asb_packages_free(&old->packages);
     asb_identity_settings_release(&old->identity);

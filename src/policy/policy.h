@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/state.h"
+#include "policy/approvers.h"
 #include "policy/commands.h"
 #include "policy/identity.h"
 #include "policy/paths.h"
@@ -75,6 +76,8 @@ struct asb_policy {
     struct asb_network *network;   /* never NULL; see policy/network.h */
     struct asb_packages *packages; /* never NULL; see policy/packages.h */
     struct asb_identity_settings identity;
+    struct asb_approval_settings approval;
+    struct asb_conduct *conduct; /* never NULL; see policy/conduct.h */
 
     /* Absolute paths of the files it came from or trusts, as named and as resolved. */
     struct asb_list files;

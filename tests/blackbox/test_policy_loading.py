@@ -159,14 +159,7 @@ MISTAKES = [
     ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(20)), 1, "nested"),
     ("".join(f"a{n}: 1\n" for n in range(200)), 129, "more than 128 keys"),
     ("#" * (256 << 10), 1, "larger than 256 KB"),
-    *[
-        (text, 2, "this version has no")
-        for text in [
-            *["allowed_tools: ['*']"],
-            *["denied_tools: []", "anomalies: {}", "require_human_approval: Yes"],
-            *["approvers: [a]", "rules: []", "reads: unwatched"],
-        ]
-    ],
+    ("reads: unwatched", 2, "this version has no"),
 ]
 
 

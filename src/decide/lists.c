@@ -1,0 +1,114 @@
+/* What a policy's allow and deny lists, and the built-in rules, make of an action. */
+#include "base/path.h"
+#include "base/text.h"
+#include "decide/network.h"
+#include "decide/rules.h"
+#include "decide/verdicts.h"
+#include "policy/conduct.h"
+
+#include <string.h>
+
+/* Whatever `sh -c` goes on to start is decided in its turn. */
+static bool is_shell_wrapper(const struct asb_action *action)
+{
+    static const char *const shells[] = {"sh", "bash", "dash", "ash", "ksh", "zsh", NULL};
+
+    if (!asb_text_among(asb_path_name(action->target), shells))
+        return false;
+    for (const char *const *word = action->arguments; *word && (*word)[0] == '-'; word++) {
+        if (strcmp(*word, "--") == 0 || strcmp(*word, "-") == 0)
+            return false;
+        if ((*word)[1] != '-' && strchr(*word, 'c'))
+            return true;
+        if ((*word)[1] != '-' && asb_text_ends(*word, "o") && word[1])
+            word++;
+    }
+    return false;
+}
+
+static struct asb_decision decide_command(const struct asb_policy *policy,
+                                          const struct asb_action *action)
+{
+    const struct asb_command_pattern *pattern =
+        asb_commands_match(policy->denied_commands, action->target, action->arguments);
+
+    if (pattern)
+        return asb_waivable(policy, asb_citing(asb_refused("denied_commands", ASB_FINDING_COMMAND),
+                                               pattern->text, pattern->origin));
+    if (action->facts & ASB_FACT_ALIAS)
+        return asb_allowed("denied_commands");
+    if (!(action->facts & ASB_FACT_ENTRY) &&
+        (policy->command_scope == ASB_SCOPE_ENTRY || is_shell_wrapper(action)))
+        return asb_allowed(ASB_RULE_HELPER);
+
+    if (action->facts & ASB_FACT_LISTED)
+        return asb_allowed("allowed_commands");
+    pattern = asb_commands_match(policy->allowed_commands, action->target, action->arguments);
+    if (pattern)
+        return asb_citing(asb_allowed("allowed_commands"), pattern->text, pattern->origin);
+    return asb_waivable(policy, asb_unlisted(policy, "allowed_commands", ASB_FINDING_COMMAND));
+}
+
+static struct asb_decision decide_tool(const struct asb_policy *policy,
+                                       const struct asb_action *action)
+{
+    const struct asb_conduct *conduct = policy->conduct;
+    const struct asb_entry *entry = asb_tools_match(conduct->denied_tools, true, action->target);
+
+    if (entry)
+        return asb_waivable(policy, asb_citing(asb_refused("denied_tools", ASB_FINDING_TOOL),
+                                               entry->text, entry->origin));
+    if (action->facts & (ASB_FACT_LISTED | ASB_FACT_ALIAS))
+        return asb_allowed("allowed_tools");
+    entry = asb_tools_match(conduct->allowed_tools, false, action->target);
+    if (entry)
+        return asb_citing(asb_allowed("allowed_tools"), entry->text, entry->origin);
+    return asb_waivable(policy, asb_unlisted(policy, "allowed_tools", ASB_FINDING_TOOL));
+}
+
+static struct asb_decision decide_name(const struct asb_context *context,
+                                       const struct asb_action *action)
+{
+    switch (action->kind) {
+    case ASB_ACTION_FILE_READ:
+    case ASB_ACTION_FILE_WRITE:
+        return asb_decide_file(context, action);
+    case ASB_ACTION_PROCESS_EXEC:
+        return decide_command(context->policy, action);
+    case ASB_ACTION_NET_LOOKUP:
+    case ASB_ACTION_NET_CONNECT:
+    case ASB_ACTION_HTTP_REQUEST:
+        return asb_decide_network(context, action);
+    case ASB_ACTION_TOOL_CALL:
+    case ASB_ACTION_APP_CALL:
+        return decide_tool(context->policy, action);
+    case ASB_ACTION_HOST_CONTROL:
+        break;
+    }
+    return action->facts & ASB_FACT_OWN ? asb_allowed(ASB_RULE_OWN)
+                                        : asb_refused(ASB_RULE_HOST, ASB_FINDING_HOST_ACCESS);
+}
+
+struct asb_decision asb_decide_by_lists(const struct asb_context *context,
+                                        const struct asb_action *action)
+{
+    struct asb_decision decision = decide_name(context, action);
+
+    if (!action->aliases || asb_rule_is_private(decision.rule))
+        return decision;
+    struct asb_action other = *action;
+
+    /* Each reading of a URL must pass in full. */
+    if (action->kind != ASB_ACTION_HTTP_REQUEST)
+        other.facts = ASB_FACT_ALIAS |
+                      (action->facts & (ASB_FACT_FOLDER | ASB_FACT_LINK | ASB_FACT_HARMLESS));
+    for (const char *const *alias = action->aliases; *alias; alias++) {
+        other.target = *alias;
+        struct asb_decision by_alias = decide_name(context, &other);
+
+        if (by_alias.verdict != ASB_VERDICT_ALLOW &&
+            (decision.verdict == ASB_VERDICT_ALLOW || (decision.waived && !by_alias.waived)))
+            decision = by_alias;
+    }
+    return decision;
+}
