@@ -27,6 +27,7 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_grant_issue,
     &asb_verb_grant_delegate,
     &asb_verb_grant_show,
+    &asb_verb_grant_revoke,
     /* clang-format on */
 };
 

@@ -22,3 +22,4 @@ extern const struct asb_verb asb_verb_key_new;
 extern const struct asb_verb asb_verb_grant_issue;
 extern const struct asb_verb asb_verb_grant_delegate;
 extern const struct asb_verb asb_verb_grant_show;
+extern const struct asb_verb asb_verb_grant_revoke;
