@@ -99,6 +99,12 @@ static bool conclude(struct asb_connection *connection)
     return asb_exchange_next(connection);
 }
 
+/* The client would fetch the file from a URL that has no pin. */
+static bool is_redirect(const struct asb_http_head *head)
+{
+    return head->status / 100 == 3 && head->status != 304;
+}
+
 static bool judge_digest(struct asb_connection *connection)
 {
     const struct asb_reply *reply = &connection->exchange->reply;
@@ -108,7 +114,11 @@ static bool judge_digest(struct asb_connection *connection)
 
     if (outcome == ASB_PENDING)
         return false;
-    return outcome == ASB_YES ? conclude(connection) : asb_exchange_refuse(connection);
+    if (outcome == ASB_YES)
+        return conclude(connection);
+    asb_buffer_format(&connection->refusal_text, "; the server sent %s",
+                      asb_buffer_text(&reply->found));
+    return asb_exchange_refuse(connection);
 }
 
 static bool end_body(struct asb_connection *connection)
@@ -119,7 +129,9 @@ static bool end_body(struct asb_connection *connection)
         return bad_reply(connection, "out of memory");
     if (reply->framing == ASB_HTTP_CHUNKED)
         emit(connection, ASB_BODY_LAST_CHUNK, strlen(ASB_BODY_LAST_CHUNK));
-    if (!reply->digest || asb_digest_finish(reply->digest, &reply->found))
+    if (reply->digest && is_redirect(&reply->head))
+        asb_buffer_add_text(&reply->found, "a redirect, to where no hash could be checked");
+    else if (!reply->digest || asb_digest_finish(reply->digest, &reply->found))
         return conclude(connection);
     /* An answer about the request's size must not be taken for the answer to this. */
     asb_channel_forget(&connection->proxy->channel, &connection->question);
@@ -236,7 +248,7 @@ static bool begin_final(struct asb_connection *connection)
     if (has_secrets(connection) && !reply->body.complete && is_encoded(&reply->head))
         return bad_reply(connection, "it is compressed, which was not asked for, so it cannot be "
                                      "searched for credentials");
-    if (exchange->terms.digests && reply->head.status / 100 == 2 &&
+    if (exchange->terms.digests && (reply->head.status / 100 == 2 || is_redirect(&reply->head)) &&
         strcmp(request->method, "HEAD") != 0 &&
         (!(reply->digest = asb_digest_start(exchange->terms.digests)) ||
          !(reply->withheld = evbuffer_new())))

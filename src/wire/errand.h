@@ -83,7 +83,10 @@ enum asb_errand_kind {
     ASB_ERRAND_REQUEST,
     /* `size` would pass the limit; method and path unless in a tunnel. ALLOW lifts the limit. */
     ASB_ERRAND_LIMIT,
-    /* The reply to method and path has `digests`, and not a pinned one. ALLOW lets it through. */
+    /*
+     * The reply to method and path has `digests` and not a pinned one, or is a redirect, as
+     * `digests` then says. ALLOW lets it through.
+     */
     ASB_ERRAND_DIGEST,
 
     /* `trouble` and `text`, with host and port where known. It needs no answer. */
