@@ -11,6 +11,7 @@ enum {
 
 enum {
     COMMAND_WIDTH = 60,
+    NAME_WIDTH = 80,
 };
 
 static const struct asb_option options[] = {
@@ -29,6 +30,12 @@ static void add_row(struct asb_buffer *out, const char *id, const struct asb_rec
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer outcome = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer command = {0};
+    const struct asb_identity *identity = &record->run.terms.identity;
+    const char *const notes[][2] = {
+        {", agent ", identity->lineage},
+        {", for ", identity->names[ASB_ROLE_PRINCIPAL].text},
+        {", child of ", record->run.parent},
+    };
 
     if (fault) {
         asb_buffer_format(out, "%s  %s\n", id, record->live ? "starting" : "damaged");
@@ -44,6 +51,10 @@ static void add_row(struct asb_buffer *out, const char *id, const struct asb_rec
     asb_wording_text(out, asb_buffer_text(&command), COMMAND_WIDTH);
     asb_buffer_add_text(out, "  (in ");
     asb_wording_text(out, record->run.workspace ? record->run.workspace : "?", PATH_MAX);
+    for (size_t i = 0; i < ASB_COUNT(notes); i++) {
+        asb_buffer_add_text(out, notes[i][1] ? notes[i][0] : "");
+        asb_wording_text(out, notes[i][1] ? notes[i][1] : "", NAME_WIDTH);
+    }
     asb_buffer_add_text(out, ")\n");
 }
 
@@ -60,6 +71,9 @@ static void add_object(struct asb_buffer *out, const char *id, const struct asb_
         asb_json_words(out, "command", record->run.command);
         asb_json_text(out, "workspace", record->run.workspace);
         asb_json_text(out, "policy_name", record->run.policy_name);
+        asb_json_text(out, "principal", record->run.terms.identity.names[ASB_ROLE_PRINCIPAL].text);
+        asb_json_text(out, "agent", record->run.terms.identity.lineage);
+        asb_json_text(out, "parent", record->run.parent);
         asb_json_integer(out, "started", record->run.started);
     }
     if (!fault && record->run.ended != 0) {

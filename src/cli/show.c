@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "report/export.h"
+#include "report/lineage.h"
 #include "report/review.h"
 
 #include <errno.h>
@@ -11,12 +12,14 @@
 
 enum {
     OPTION_ALL,
+    OPTION_EVENT,
     OPTION_FORMAT,
     OPTION_JSON,
 };
 
 static const struct asb_option options[] = {
     [OPTION_ALL] = {"all", NULL, "fold nothing, and list probes and controls too"},
+    [OPTION_EVENT] = {"event", "WHICH", "tell who authorised an event, given its index or target"},
     [OPTION_FORMAT] = {"format", "NAME", FORMAT_NAMES},
     [OPTION_JSON] = {"json", NULL, "the same as --format json"},
     {0},
@@ -42,6 +45,9 @@ static int choose_format(const struct asb_arguments *arguments, struct asb_error
         return asb_fail(error, EINVAL, "--json and --format %s cannot both be had", name);
     if (!name)
         name = arguments->options[OPTION_JSON] ? "json" : "text";
+    if (arguments->options[OPTION_EVENT] && strcasecmp(name, "json") != 0 &&
+        strcasecmp(name, "text") != 0)
+        return asb_fail(error, EINVAL, "--event answers in text or json, not %s", name);
     for (size_t i = 0; i < ASB_COUNT(formats); i++)
         if (strcasecmp(formats[i].name, name) == 0)
             return (int)i;
@@ -60,7 +66,10 @@ static int run(const struct asb_arguments *arguments)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
     int result =
         asb_record_open(has_state ? &state : NULL, arguments->operands[0], &record, &error);
-    if (result == 0 && formats[format].write)
+    if (result == 0 && arguments->options[OPTION_EVENT])
+        result = asb_lineage_explain(&record, arguments->options[OPTION_EVENT],
+                                     formats[format].write != NULL, STDOUT_FILENO, &error);
+    else if (result == 0 && formats[format].write)
         result = formats[format].write(&record, STDOUT_FILENO, &error);
     else if (result == 0)
         result = asb_review_text(&record, arguments->options[OPTION_ALL], STDOUT_FILENO, &error);

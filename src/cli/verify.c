@@ -1,8 +1,9 @@
 #include "cli/verbs.h"
 
+#include "authority/grant.h"
 #include "base/json.h"
-#include "ledger/record.h"
 #include "report/digest.h"
+#include "report/inquest.h"
 #include "report/wording.h"
 #include "workspace/snapshot.h"
 
@@ -14,12 +15,18 @@
 enum {
     OPTION_KEY,
     OPTION_WORKSPACE,
+    OPTION_REPLAY,
+    OPTION_TREE,
+    OPTION_CHILD,
     OPTION_JSON,
 };
 
 static const struct asb_option options[] = {
     [OPTION_KEY] = {"key", "PUB", "trust this public key, in place of your own"},
     [OPTION_WORKSPACE] = {"workspace", "DIR", "also check that DIR is as the run left it"},
+    [OPTION_REPLAY] = {"replay", NULL, "also decide every recorded action again"},
+    [OPTION_TREE] = {"tree", NULL, "also check the runs that it started, and theirs"},
+    [OPTION_CHILD] = {"child", "RECEIPT", "one of those runs; implies --tree", ASB_OPTION_REPEATED},
     [OPTION_JSON] = {"json", NULL, "answer in JSON"},
     {0},
 };
@@ -47,7 +54,11 @@ struct inquiry {
     const struct asb_arguments *arguments;
     struct asb_record record;
     struct asb_digest digest;
+    struct asb_replay replay;
+    struct asb_family family;
     struct asb_error error;
+    bool replayed;
+    bool tree_checked;
     bool intact;
     bool trusted;
     bool workspace_checked;
@@ -58,6 +69,7 @@ static void release_inquiry(struct inquiry *inquiry)
 {
     asb_record_release(&inquiry->record);
     asb_digest_release(&inquiry->digest);
+    asb_family_release(&inquiry->family);
 }
 
 /* It reads every file: a cache of times and sizes is no evidence. */
@@ -93,6 +105,25 @@ static int check_workspace(struct inquiry *inquiry, const char *folder)
                     folder, as_before ? "as it was before the run" : "not as the run left it");
 }
 
+static int look_deeper(struct inquiry *inquiry, const struct asb_state *state)
+{
+    const struct asb_arguments *arguments = inquiry->arguments;
+    bool replay = arguments->options[OPTION_REPLAY] != NULL;
+    int result =
+        replay ? asb_replay_record(&inquiry->record, &inquiry->replay, &inquiry->error) : 0;
+
+    if (result < 0)
+        return asb_fail_within(&inquiry->error, result,
+                               "the receipt is intact, but does not replay");
+    inquiry->replayed = replay;
+    if (!arguments->options[OPTION_TREE] && !arguments->options[OPTION_CHILD])
+        return 0;
+    inquiry->family = (struct asb_family){state, &arguments->repeated[OPTION_CHILD], replay};
+    result = asb_family_check(&inquiry->family, &inquiry->record, &inquiry->error);
+    inquiry->tree_checked = result == 0;
+    return result;
+}
+
 static int inquire(struct inquiry *inquiry, const struct asb_state *state)
 {
     const char *key_path = inquiry->arguments->options[OPTION_KEY];
@@ -113,16 +144,23 @@ static int inquire(struct inquiry *inquiry, const struct asb_state *state)
         return result;
     inquiry->intact = true;
     inquiry->trusted = result;
+    result = look_deeper(inquiry, state);
+    if (result < 0)
+        return result;
     return workspace && record->run.ended != 0 ? check_workspace(inquiry, workspace) : 0;
 }
 
-static bool is_complete(const struct asb_record *record)
+/* NULL if it is complete. */
+static const char *why_incomplete(const struct inquiry *inquiry)
 {
-    return asb_record_is_complete(record) && !record->opening;
-}
+    const struct asb_record *record = &inquiry->record;
 
-static const char *why_incomplete(const struct asb_record *record)
-{
+    if (asb_record_is_complete(record) && !record->opening) {
+        for (size_t i = 0; i < inquiry->family.count; i++)
+            if (inquiry->family.runs[i].kinship != ASB_KIN_VALID)
+                return "a run that it started is missing or incomplete";
+        return NULL;
+    }
     if (record->lost > 0)
         return "the run could not record some events, and was stopped";
     if (asb_facts_lack_changes(&record->run))
@@ -147,7 +185,7 @@ static void describe(const struct inquiry *inquiry, enum status status, struct a
         asb_buffer_add_byte(out, '\n');
         return;
     }
-    asb_buffer_add_text(out, status == INCOMPLETE ? why_incomplete(record)
+    asb_buffer_add_text(out, status == INCOMPLETE ? why_incomplete(inquiry)
                              : status == VALID    ? "intact, complete and by a trusted signer"
                                                : "intact and complete, but by an unknown signer");
     asb_buffer_add_text(out, "\n  run        ");
@@ -164,6 +202,19 @@ static void describe(const struct inquiry *inquiry, enum status status, struct a
                           ? (key_given ? "trusted: the given key" : "trusted: your key")
                       : key_given ? "unknown: not the given key"
                                   : "unknown: name its public key with --key");
+    if (record->grant) {
+        asb_public_key_id(&record->grant->root, signer);
+        asb_buffer_add_text(out, "  grant      ");
+        asb_wording_count(out, record->grant->count, "link", "links");
+        asb_buffer_format(out, " with good signatures, from the key %s\n", signer);
+    }
+    if (inquiry->replayed)
+        asb_inquest_replay_text(out, &inquiry->replay);
+    if (inquiry->tree_checked)
+        asb_inquest_family_text(out, &inquiry->family);
+    else if (inquiry->digest.children > 0)
+        asb_buffer_format(out, "  children   %" PRIu64 ", not checked without --tree\n",
+                          inquiry->digest.children);
     if (inquiry->arguments->options[OPTION_WORKSPACE])
         asb_buffer_format(out, "  workspace  %s\n",
                           inquiry->workspace_checked ? "as the run left it" : "not checked");
@@ -182,13 +233,13 @@ static void describe_in_json(const struct inquiry *inquiry, enum status status,
     if (status == INVALID || status == UNREADABLE)
         asb_json_text(out, "reason", inquiry->error.message);
     if (status == INCOMPLETE)
-        asb_json_text(out, "reason", why_incomplete(record));
+        asb_json_text(out, "reason", why_incomplete(inquiry));
     if (status == INVALID && record->culprit >= 0)
         asb_json_integer(out, "event", record->culprit);
     if (inquiry->intact) {
         asb_sha256_to_hex(record->checkpoint.claim.root, root);
         asb_public_key_id(&record->checkpoint.claim.signer, signer);
-        asb_json_flag(out, "complete", is_complete(record));
+        asb_json_flag(out, "complete", !why_incomplete(inquiry));
         asb_json_flag(out, "trusted", inquiry->trusted);
         asb_json_text(out, "signer", signer);
         asb_json_text(out, "run", record->run.id);
@@ -198,6 +249,14 @@ static void describe_in_json(const struct inquiry *inquiry, enum status status,
         asb_json_integer(out, "findings", (int64_t)inquiry->digest.findings);
         asb_json_text(out, "worst", asb_level_name(inquiry->digest.worst));
     }
+    if (inquiry->intact && record->grant) {
+        asb_public_key_id(&record->grant->root, signer);
+        asb_json_text(out, "grant_key", signer);
+    }
+    if (inquiry->replayed)
+        asb_inquest_replay_json(out, &inquiry->replay);
+    if (inquiry->tree_checked)
+        asb_inquest_family_json(out, &inquiry->family);
     if (inquiry->workspace_checked)
         asb_json_flag(out, "workspace_matches", inquiry->workspace_matches);
     asb_buffer_add_text(out, "}\n");
@@ -214,7 +273,7 @@ static int run(const struct asb_arguments *arguments)
 
     if (result < 0)
         status = result == -EBADMSG ? INVALID : UNREADABLE;
-    else if (!is_complete(&inquiry.record))
+    else if (why_incomplete(&inquiry))
         status = INCOMPLETE;
 
     if (arguments->options[OPTION_JSON])

@@ -2,10 +2,17 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "decide/history.h"
+#include "policy/archive.h"
 
 #include <errno.h>
 #include <string.h>
+
+enum {
+    /* Of a reloaded policy as stored, which leaves room for the rest of its event. */
+    POLICY_MAX_BYTES = ASB_LINE_MAX_BYTES - (32 << 10),
+};
 
 static const char *shown(const struct asb_enforcer *enforcer, const char *path)
 {
@@ -152,7 +159,36 @@ int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
     event->target = objection ? answer->target : event->argv[0];
     event->decision = answer->decision;
     event->detail = objection ? answer->reason : NULL;
+    event->recalled = answer->recalled[0] ? answer->recalled : NULL;
     event->source = !below ? folder : below[0] != '\0' ? below : NULL;
     event->revision = enforcer->revision;
     return asb_journal_append(enforcer->journal, event);
+}
+
+int asb_enforce_reload(struct asb_enforcer *enforcer, const struct asb_policy *policy,
+                       const char *file)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer stored = {.limit = POLICY_MAX_BYTES};
+
+    asb_policy_to_json(policy, &text);
+    asb_text_json(&stored, text.data, text.length);
+    int result = text.status < 0 ? text.status : stored.status;
+    if (result < 0)
+        return result == -EFBIG ? -E2BIG : result;
+
+    struct asb_event event = {
+        .type = ASB_EVENT_POLICY_RELOAD,
+        .target = shown(enforcer, file),
+        .operation = "applied",
+        .policy = text.data,
+        .policy_hash = policy->hash,
+        .revision = enforcer->revision + 1,
+    };
+    result = asb_journal_append(enforcer->journal, &event);
+    if (result < 0)
+        return result;
+    enforcer->context.policy = policy;
+    enforcer->revision++;
+    return 0;
 }

@@ -56,8 +56,9 @@ struct asb_stream_digest {
 
 /* Strings are raw bytes. Members that are NULL or 0 are left out of the stored form. */
 struct asb_event {
-    uint64_t index; /* set by the ledger */
-    int64_t time;   /* set by the ledger: milliseconds since 1970 */
+    uint64_t index;   /* set by the ledger */
+    int64_t time;     /* set by the ledger: milliseconds since 1970 */
+    const char *prev; /* set in reading: the leaf hash of the event before, in hex */
     enum asb_event_type type;
     /* A file (relative if in the workspace, else absolute), program, address or run id. */
     const char *target;
@@ -109,6 +110,7 @@ struct asb_event {
     bool standing;        /* approval: by a token that may be used again */
     const char *root;     /* child.end: that of the child's receipt */
     const char *policy;   /* policy.reload: the merged policy, as JSON */
+    const char *policy_hash;
 
     int exit_code; /* command.end, run.end and child.end; stored even if 0 */
     struct asb_stream_digest out;

@@ -1,8 +1,10 @@
 /* What a receipt says besides its events: the members `run` and `changes`. */
 #pragma once
 
+#include "authority/identity.h"
 #include "base/buffer.h"
 #include "base/list.h"
+#include "decide/decide.h"
 
 #include <stdint.h>
 
@@ -11,6 +13,15 @@ struct json_t;
 struct asb_control {
     const char *name; /* ASCII, and unique */
     const char *value;
+};
+
+/* What binds one run: all of a decision's context but the layout. Any member may be NULL. */
+struct asb_run_terms {
+    struct asb_identity identity;
+    const char *const *grant; /* the links, from the root */
+    const char *plan;         /* JSON */
+    const char *policy;       /* JSON */
+    const char *policy_hash;
 };
 
 /* It owns nothing. Strings are raw bytes, lists end with NULL, and any but `id` may be NULL. */
@@ -27,6 +38,9 @@ struct asb_run_facts {
     const char *const *excluded;        /* workspace-relative paths that the hashes leave out */
     const char *workspace_before;       /* hex */
 
+    const char *parent;      /* the run that started this one */
+    const char *parent_head; /* hex: the leaf hash of the parent's last event at that time */
+
     /* Needed only to seal. */
     const char *workspace_after;
     int exit_code;
@@ -36,6 +50,10 @@ struct asb_run_facts {
     int64_t ended;              /* 0 until the run is sealed */
     const char *command_sha256; /* if `command` was cut */
     const char *const *run_later;
+    const char *const *approved_by;
+    const struct asb_layout *layout;
+    struct asb_run_terms terms;
+    const struct asb_run_terms *ancestors; /* from the parent up; ends with a row with no policy */
 };
 
 /* Whether the run was sealed without its changes, since the workspace could not be read again. */
@@ -52,12 +70,15 @@ struct asb_changes {
 void asb_facts_encode(struct asb_buffer *out, const struct asb_run_facts *facts);
 void asb_changes_encode(struct asb_buffer *out, const struct asb_changes *changes);
 
-/* The memory behind decoded facts. A zeroed one is ready. */
+/* The memory behind facts. A zeroed one is ready. */
 struct asb_facts_storage {
-    struct asb_list strings;
-    struct asb_list lists[4]; /* one for each list of strings among the facts */
-    struct asb_control *controls;
+    void **blocks;
+    size_t count;
 };
+
+/* Zeroed memory that lasts as long as `storage`, or NULL. */
+ASB_MUST_CHECK void *asb_facts_allocate(struct asb_facts_storage *storage, size_t count,
+                                        size_t size);
 
 /* Both fail with -EBADMSG if a member has the wrong type. */
 ASB_MUST_CHECK int asb_facts_decode(struct json_t *run, struct asb_run_facts *facts,

@@ -74,6 +74,7 @@ static const struct member members[] = {
     {MEMBER("pattern", event.decision.pattern), TEXT},
     {MEMBER("pid", event.pid), SMALL},
     {MEMBER("policy", event.policy), TEXT},
+    {MEMBER("policy_hash", event.policy_hash), TEXT},
     {MEMBER("prev", prev), TEXT, ALWAYS},
     {MEMBER("principal", event.principal), TEXT},
     {MEMBER("program", event.program), TEXT},
@@ -336,6 +337,7 @@ static bool interpret(const struct stored *stored, struct asb_line *line)
     const char *name;
 
     *event = stored->event;
+    event->prev = stored->prev;
     while ((name = asb_event_type_name(event->type)) && strcmp(name, stored->type) != 0)
         event->type++;
     while (strcmp(stored->decision, asb_verdict_name(event->decision.verdict)) != 0)

@@ -2,9 +2,15 @@
 
 #include "ledger/event_file.h"
 #include "ledger/later.h"
+#include "ledger/terms.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+
+enum {
+    MOST_APPROVERS = 100,
+};
 
 /* One pass over the journal, which ends by signing it. */
 struct signing {
@@ -16,6 +22,14 @@ struct signing {
     int journal_result; /* of adding the checkpoint */
 };
 
+static int note_approver(struct asb_list *approvers, const struct asb_event *event)
+{
+    if (!asb_event_is(event, ASB_EVENT_APPROVAL, "given") || !event->approver ||
+        approvers->count == MOST_APPROVERS || asb_list_has(approvers, event->approver))
+        return 0;
+    return asb_list_add(approvers, event->approver);
+}
+
 static int observe(void *context, const struct asb_event *event)
 {
     struct signing *signing = context;
@@ -26,6 +40,8 @@ static int observe(void *context, const struct asb_event *event)
     if (event->type == ASB_EVENT_RUN_END)
         receipt->run.ended = event->time;
     int result = asb_later_note_event(&receipt->run_later, event);
+    if (result == 0)
+        result = note_approver(&receipt->approved_by, event);
     return result == 0 && signing->visit ? signing->visit(signing->context, event) : result;
 }
 
@@ -53,6 +69,7 @@ static int sign(const struct signing *signing, const struct asb_hash_chain *chai
     int result = asb_later_finish(&receipt->run_later, signing->changes);
 
     receipt->run.run_later = (const char *const *)receipt->run_later.items;
+    receipt->run.approved_by = (const char *const *)receipt->approved_by.items;
     struct asb_run_facts run = receipt->run;
     if (result == 0)
         result = asb_journal_filter_argv(receipt->journal, run.command, &command, command_sha256);
@@ -88,6 +105,9 @@ static int sign_journal(void *context, int fd, struct asb_error *error)
     if (result < 0)
         return result;
     result = sign(signing, &reading.chain, &checkpoint);
+    if (result == -E2BIG && checkpoint.run.status < 0)
+        return asb_fail(error, E2BIG, "a receipt cannot hold more than %zu MiB of policy and grant",
+                        ASB_FACTS_MAX_BYTES >> 20);
     if (result == -E2BIG)
         return asb_fail(error, E2BIG, "a receipt cannot list more than %d changes, or %zu MiB",
                         ASB_CHANGES_MAX_PATHS, ASB_CHANGES_MAX_BYTES >> 20);
@@ -119,6 +139,23 @@ static int record_and_sign(struct signing *signing, const struct asb_event *even
     return result;
 }
 
+static int take_terms(struct asb_receipt *receipt, struct asb_error *error)
+{
+    struct asb_journal_lineage *lineage = asb_journal_lineage(receipt->journal);
+    const struct asb_identity *identity = &receipt->run.terms.identity;
+    const struct asb_context *context = receipt->context;
+
+    if (context && asb_terms_capture(context, &receipt->run, &receipt->storage) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot record the run's policy");
+    const char *principal = identity->names[ASB_ROLE_PRINCIPAL].text;
+    snprintf(lineage->principal, sizeof lineage->principal, "%s", principal ? principal : "");
+    snprintf(lineage->agent, sizeof lineage->agent, "%s",
+             identity->lineage ? identity->lineage : "");
+    if (context && context->grant)
+        stpcpy(lineage->chain, asb_grant_leaf(context->grant)->id);
+    return 0;
+}
+
 int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
 {
     const struct asb_changes none = {0};
@@ -130,6 +167,8 @@ int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
     };
     int result = receipt->place.name ? asb_destination_check(&receipt->place, error) : 0;
 
+    if (result == 0)
+        result = take_terms(receipt, error);
     return result < 0 ? result : record_and_sign(&signing, &start, error);
 }
 
@@ -150,5 +189,7 @@ int asb_receipt_seal(struct asb_receipt *receipt, const struct asb_changes *chan
 void asb_receipt_release(struct asb_receipt *receipt)
 {
     asb_list_release(&receipt->run_later);
-    receipt->run.run_later = NULL;
+    asb_list_release(&receipt->approved_by);
+    asb_facts_storage_release(&receipt->storage);
+    receipt->run = (struct asb_run_facts){0};
 }

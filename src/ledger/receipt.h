@@ -10,16 +10,19 @@
 #include "ledger/facts.h"
 #include "ledger/journal.h"
 
-/* Zero it, then set the first four members. It owns only what the ledger sets. */
+/* Zero it, then set the first five members. It owns only what the ledger sets. */
 struct asb_receipt {
     struct asb_journal *journal;
     const struct asb_key *key;
     struct asb_destination place; /* no name if the receipt is only kept in the store */
     struct asb_run_facts run;
+    const struct asb_context *context; /* what replay needs of it goes into `run`; may be NULL */
 
     /* Set by the ledger. */
     char root[ASB_SHA256_HEX_SIZE];
     struct asb_list run_later; /* changes that are routine, but run later on the host */
+    struct asb_list approved_by;
+    struct asb_facts_storage storage;
 };
 
 /* Records and signs run.start, and writes a receipt that verifies as incomplete. */

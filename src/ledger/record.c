@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "ledger/journal.h"
 #include "ledger/store.h"
+#include "ledger/terms.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -206,6 +207,12 @@ static int read_events(struct asb_record *record, struct asb_reading *reading,
 int asb_record_read(struct asb_record *record, asb_event_visitor *visit, void *context,
                     struct asb_error *error)
 {
+    const struct asb_run_facts *run = &record->run;
+    int result =
+        record->grant ? 0 : asb_terms_check_grant(&run->terms, run->layout, &record->grant, error);
+
+    if (result < 0)
+        return result;
     return read_events(record, &(struct asb_reading){.visit = visit, .context = context}, error);
 }
 
@@ -232,6 +239,7 @@ void asb_record_release(struct asb_record *record)
 {
     if (!record->in_use)
         return;
+    asb_grant_free(&record->grant);
     asb_changes_release(&record->changes);
     asb_checkpoint_release(&record->checkpoint);
     asb_facts_storage_release(&record->storage);

@@ -22,10 +22,11 @@ struct asb_record {
     bool opening; /* an opening receipt was named, and the store's journal is read in its place */
 
     /* Set by asb_record_read(). */
-    uint64_t events; /* how many stand */
-    uint64_t lost;   /* how many the run failed to record */
-    bool torn;       /* the journal ends within a line */
-    int64_t culprit; /* after -EBADMSG: the first event that does not match, or -1 */
+    struct asb_grant *grant; /* the run's, with its signatures checked; NULL if it had none */
+    uint64_t events;         /* how many stand */
+    uint64_t lost;           /* how many the run failed to record */
+    bool torn;               /* the journal ends within a line */
+    int64_t culprit;         /* after -EBADMSG: the first event that does not match, or -1 */
 
     /* Private. */
     bool in_use;

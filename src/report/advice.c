@@ -3,15 +3,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/rules.h"
+#include "report/remedies.h"
 #include "report/wording.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    ENTRY_WIDTH = 300,
-};
 
 /* What would allow a refused action. */
 enum remedy {
@@ -135,13 +132,20 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
                     const struct asb_refused_target *target, const struct asb_run_facts *run)
 {
     const char *rule = group->decision.rule;
+    size_t count = target ? 1 : group->target_count;
+    size_t start = out->length;
 
+    target = target ? target : group->targets;
+    /* The detail of these says all there is to say. */
+    if (group->type == ASB_EVENT_GRANT_REFUSED || group->type == ASB_EVENT_CONTAINMENT)
+        return;
+    asb_remedies_add(out, group, target, count);
+    if (out->length > start)
+        return;
     if (asb_rule_explanation(rule))
         asb_buffer_add_text(out, asb_rule_explanation(rule));
     else if (group->type == ASB_EVENT_LIMIT)
         asb_buffer_add_text(out, "to allow more, raise it in the policy");
-    else if (strcmp(rule, "allow_network") == 0)
-        asb_buffer_add_text(out, "the policy allows no network");
     for (size_t i = 0; i < ASB_COUNT(remedies); i++) {
         char cause[PATH_MAX];
 
@@ -155,33 +159,13 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
     }
 }
 
-static void add_rule(struct asb_buffer *out, const struct asb_decision *decision,
-                     const struct asb_run_facts *run)
-{
-    const char *file = decision->origin.file;
-
-    asb_wording_text(out, decision->rule, ENTRY_WIDTH);
-    if (decision->pattern) {
-        asb_buffer_add_text(out, " \"");
-        asb_wording_text(out, decision->pattern, ENTRY_WIDTH);
-        asb_buffer_add_byte(out, '"');
-    }
-    if (!file)
-        return;
-    asb_buffer_add_text(out, " (");
-    asb_wording_text(out, asb_wording_path(file, run), ENTRY_WIDTH);
-    if (decision->origin.line > 0)
-        asb_buffer_format(out, ":%u", decision->origin.line);
-    asb_buffer_add_byte(out, ')');
-}
-
 void asb_advice_add_with_rule(struct asb_buffer *out, const struct asb_refusals *group,
                               const struct asb_refused_target *target,
                               const struct asb_run_facts *run)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
 
-    add_rule(out, &group->decision, run);
+    asb_wording_rule(out, &group->decision, run);
     asb_advice_add(&advice, group, target, run);
     if (advice.length > 0)
         asb_buffer_format(out, "; %s", advice.data);

@@ -4,7 +4,10 @@
 #include "ledger/facts.h"
 #include "report/digest.h"
 
-/* How to allow a target of the group, or why one cannot. Appends nothing for an unknown rule. */
+/*
+ * How to allow a target of the group, or why one cannot. With no target it is about the first, or
+ * about several where one remedy covers them. Appends nothing for an unknown rule.
+ */
 void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
                     const struct asb_refused_target *target, const struct asb_run_facts *run);
 

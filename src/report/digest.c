@@ -30,8 +30,8 @@ static char *copy(const char *text, int *result)
 
 static int gravity(enum asb_event_type type, const struct asb_decision *decision)
 {
-    /* A limit is why the run ended, which the user wants to know before all else. */
-    if (type == ASB_EVENT_LIMIT)
+    /* A limit or containment is why the run ended, which the user wants to know before all else. */
+    if (type == ASB_EVENT_LIMIT || type == ASB_EVENT_CONTAINMENT)
         return ASB_LEVEL_CRITICAL + 1;
     return asb_finding_kind(decision->finding)->level;
 }
@@ -39,6 +39,11 @@ static int gravity(enum asb_event_type type, const struct asb_decision *decision
 static bool got_stand_in(const struct asb_event *event)
 {
     return same_text(event->detail, ASB_DETAIL_STAND_IN);
+}
+
+static const char *operation_of(const struct asb_event *event)
+{
+    return event->type == ASB_EVENT_FILE_WRITE ? NULL : event->operation;
 }
 
 static struct asb_refusals *find_group(const struct asb_digest *digest,
@@ -51,6 +56,8 @@ static struct asb_refusals *find_group(const struct asb_digest *digest,
         if (group->type == event->type && group->stand_in == got_stand_in(event) &&
             group->decision.finding == decision->finding &&
             group->decision.waived == decision->waived &&
+            group->decision.ancestor == decision->ancestor &&
+            same_text(group->operation, operation_of(event)) &&
             same_text(group->decision.rule, decision->rule) &&
             same_text(group->decision.pattern, decision->pattern))
             return group;
@@ -58,13 +65,19 @@ static struct asb_refusals *find_group(const struct asb_digest *digest,
     return NULL;
 }
 
+static void release_target(struct asb_refused_target *target)
+{
+    free(target->name);
+    free(target->cause);
+    free(target->detail);
+    free(target->address);
+}
+
 static void release_group(struct asb_refusals *group)
 {
-    for (size_t i = 0; i < group->target_count; i++) {
-        free(group->targets[i].name);
-        free(group->targets[i].cause);
-        free(group->targets[i].detail);
-    }
+    for (size_t i = 0; i < group->target_count; i++)
+        release_target(&group->targets[i]);
+    free(group->operation);
     free(group->targets);
     free((char *)group->decision.rule);
     free((char *)group->decision.pattern);
@@ -88,14 +101,15 @@ static int add_target(struct asb_refusals *group, const char *name, const struct
         return result;
     struct asb_refused_target target = {copy(name, &result),
                                         copy(event->target ? event->target : "", &result),
-                                        copy(event->detail, &result), 1, event->index};
+                                        copy(event->detail, &result),
+                                        copy(event->address, &result),
+                                        1,
+                                        event->index};
     if (result == 0) {
         group->targets[group->target_count++] = target;
         return 0;
     }
-    free(target.name);
-    free(target.cause);
-    free(target.detail);
+    release_target(&target);
     return result;
 }
 
@@ -107,6 +121,7 @@ static int add_group(struct asb_digest *digest, const struct asb_decision *decis
     int result = add_target(&group, name, event);
     size_t at = digest->group_count;
 
+    group.operation = copy(operation_of(event), &result);
     group.decision.rule = copy(decision->rule, &result);
     group.decision.pattern = copy(decision->pattern, &result);
     group.decision.origin.file = copy(decision->origin.file, &result);
@@ -148,6 +163,34 @@ static int fold(struct asb_digest *digest, const struct asb_event *event)
     return 0;
 }
 
+static int remark_on(struct asb_digest *digest, const struct asb_event *event)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    int result = 0;
+
+    asb_wording_remark(&text, event, NULL);
+    for (size_t i = 0; i < digest->remark_count; i++) {
+        if (strcmp(digest->remarks[i].text, asb_buffer_text(&text)) == 0) {
+            digest->remarks[i].count++;
+            return 0;
+        }
+    }
+    /* However many notices came first, the user must hear why the run ended. */
+    if (digest->remark_count >= (event->type == ASB_EVENT_CONTAINMENT
+                                     ? ASB_DIGEST_MAX_REMARKS
+                                     : ASB_DIGEST_MAX_REMARKS / 2)) {
+        digest->unremarked++;
+        return 0;
+    }
+    if (asb_array_grow(&digest->remarks, digest->remark_count, sizeof *digest->remarks) < 0)
+        return -ENOMEM;
+    struct asb_remark remark = {copy(asb_buffer_text(&text), &result), 1,
+                                event->type == ASB_EVENT_CONTAINMENT};
+    if (result == 0)
+        digest->remarks[digest->remark_count++] = remark;
+    return result;
+}
+
 int asb_digest_add(void *context, const struct asb_event *event)
 {
     struct asb_digest *digest = context;
@@ -156,13 +199,20 @@ int asb_digest_add(void *context, const struct asb_event *event)
     digest->events++;
     if (event->lost > digest->lost)
         digest->lost = event->lost;
+    digest->children +=
+        event->type == ASB_EVENT_CHILD_START && asb_decision_permits(&event->decision);
+    if (asb_traffic_add(&digest->traffic, event) < 0)
+        return -ENOMEM;
+    if (asb_wording_is_remark(event))
+        return remark_on(digest, event);
     if (finding != ASB_FINDING_NONE) {
         digest->findings++;
         digest->by_finding[finding]++;
         if (asb_finding_kind(finding)->level > digest->worst)
             digest->worst = asb_finding_kind(finding)->level;
     } else if (event->type != ASB_EVENT_LIMIT) {
-        if (event->decision.verdict == ASB_VERDICT_ALLOW)
+        /* What is held comes again, with its answer. */
+        if (event->decision.verdict != ASB_VERDICT_DENY)
             return 0;
         digest->probes++;
         if (event->target && asb_path_below(event->target, "/proc"))
@@ -181,5 +231,9 @@ void asb_digest_release(struct asb_digest *digest)
     for (size_t i = 0; i < digest->group_count; i++)
         release_group(&digest->groups[i]);
     free(digest->groups);
+    for (size_t i = 0; i < digest->remark_count; i++)
+        free(digest->remarks[i].text);
+    free(digest->remarks);
+    asb_traffic_release(&digest->traffic);
     *digest = (struct asb_digest){0};
 }

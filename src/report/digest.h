@@ -1,15 +1,19 @@
-/* What a run's events come to, in bounded memory: its refusals and limits, with repeats folded. */
+/* What a run's events come to, in bounded memory: its refusals, limits and traffic, with repeats
+ * folded. */
 #pragma once
 
 #include "ledger/event.h"
+#include "report/traffic.h"
 
 #define ASB_DIGEST_MAX_GROUPS 512
 #define ASB_DIGEST_MAX_TARGETS 25 /* in each group */
+#define ASB_DIGEST_MAX_REMARKS 100
 
 struct asb_refused_target {
-    char *name;   /* a file, address or command line; cut if very long */
-    char *cause;  /* the event's target: for a command, the program or file that was at fault */
-    char *detail; /* of its first event, or NULL */
+    char *name;    /* a file, address or command line; cut if very long */
+    char *cause;   /* the event's target: for a command, the program or file that was at fault */
+    char *detail;  /* of its first event, or NULL */
+    char *address; /* likewise */
     uint64_t count;
     uint64_t first_event;
 };
@@ -17,12 +21,20 @@ struct asb_refused_target {
 /* The refusals of one kind of action by one entry of the policy, or the hits of one limit. */
 struct asb_refusals {
     enum asb_event_type type;
+    char *operation;              /* of an approval or a containment */
     struct asb_decision decision; /* owns its strings; for a limit, the rule is the policy key */
     bool stand_in;                /* each was answered with one */
     uint64_t count;
     uint64_t unlisted; /* how many of them had a target past those kept */
     size_t target_count;
     struct asb_refused_target *targets;
+};
+
+/* What is neither a finding nor a refusal, such as an approval or a reload. */
+struct asb_remark {
+    char *text; /* safe on a terminal */
+    uint64_t count;
+    bool urgent; /* never folded away */
 };
 
 /* A zeroed digest is empty and ready. Probes of /proc are counted, but put in no group. */
@@ -37,6 +49,12 @@ struct asb_digest {
 
     size_t group_count;
     struct asb_refusals *groups; /* the gravest first, then in order of appearance */
+
+    size_t remark_count;
+    struct asb_remark *remarks;
+    uint64_t unremarked; /* events past the remarks kept */
+    uint64_t children;   /* runs that this one started */
+    struct asb_traffic traffic;
 };
 
 /* An asb_event_visitor, whose context is a struct asb_digest. */

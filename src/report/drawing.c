@@ -61,7 +61,9 @@ static void draw_notes(struct drawing *drawing, const struct asb_process *proces
         const char *many;
     } kinds[ASB_NOTE_KINDS] = {
         [ASB_NOTE_FINDING] = {"!", "refusal", "refusals"},
+        [ASB_NOTE_REMARK] = {"*", "notice", "notices"},
         [ASB_NOTE_CHANGE] = {"+", "change", "changes"},
+        [ASB_NOTE_CONTACT] = {"@", "contact", "contacts"},
         [ASB_NOTE_PROBE] = {"·", "probe refused", "probes refused"},
     };
     const char *stem = process->depth == 0 ? "" : process->first_child ? "│ " : "  ";
@@ -103,6 +105,8 @@ static void add_label(struct asb_buffer *out, const struct asb_process *process)
         asb_buffer_add_text(out, process->command);
     else
         asb_buffer_format(out, "%s (forked)", program_of(process));
+    if (process->run)
+        asb_buffer_format(out, "  [run %s]", process->run);
 }
 
 static void draw_fold(struct drawing *drawing, const struct row *row)
@@ -120,6 +124,10 @@ static void draw_fold(struct drawing *drawing, const struct row *row)
     if (row->totals[ASB_NOTE_FINDING] > 0) {
         asb_buffer_add_text(out, "; ! ");
         asb_wording_count(out, row->totals[ASB_NOTE_FINDING], "refusal", "refusals");
+    }
+    if (row->totals[ASB_NOTE_CONTACT] > 0) {
+        asb_buffer_add_text(out, "; @ ");
+        asb_wording_count(out, row->totals[ASB_NOTE_CONTACT], "contact", "contacts");
     }
     if (row->totals[ASB_NOTE_CHANGE] > 0) {
         asb_buffer_add_text(out, "; ");
@@ -178,7 +186,7 @@ static bool should_open(const struct drawing *drawing, const struct row *row)
         return drawing->lines < 2 * LINE_BUDGET;
     return drawing->lines < LINE_BUDGET &&
            (row->first->depth == 1 || row->processes <= SMALL_BRANCH ||
-            row->totals[ASB_NOTE_CHANGE] > 0);
+            row->totals[ASB_NOTE_CHANGE] > 0 || row->totals[ASB_NOTE_CONTACT] > 0);
 }
 
 static void draw_below(struct drawing *drawing, const struct asb_process *parent);

@@ -3,10 +3,12 @@
 #include "report/export.h"
 
 #include "report/advice.h"
+#include "report/lineage.h"
 #include "report/review.h"
 #include "report/tree.h"
 #include "report/wording.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,7 +16,7 @@ enum {
     TEXT_WIDTH = 200,
     MOST_TARGETS = 10,
     MOST_PATHS = 100,
-    /* A section stops growing past this. There are six, and GitHub takes 1 MiB. */
+    /* A section stops growing past this. There are nine, and GitHub takes 1 MiB. */
     SECTION_BYTES = 96 << 10,
 };
 
@@ -49,6 +51,13 @@ static void add_code(struct asb_buffer *out, const char *raw)
     add_span(out, &text);
 }
 
+static void add_fact(struct asb_buffer *out, const char *label, const char *text)
+{
+    asb_buffer_format(out, "- %c%s: `", toupper(label[0]), label + 1);
+    add_inert(out, text, strlen(text));
+    asb_buffer_add_text(out, "`\n");
+}
+
 static void add_heading(struct asb_buffer *out, const struct asb_record *record,
                         const struct asb_digest *digest)
 {
@@ -79,6 +88,7 @@ static void add_heading(struct asb_buffer *out, const struct asb_record *record,
     asb_public_key_id(&record->checkpoint.claim.signer, signer);
     asb_buffer_format(out, "\n- Root: `%s`\n- Signer: `%s`\n- Events: %" PRIu64 "\n", root, signer,
                       record->events);
+    asb_lineage_describe(run, record->grant, add_fact, out);
 }
 
 static void add_group(struct asb_buffer *out, const struct asb_run_facts *run,
@@ -92,7 +102,7 @@ static void add_group(struct asb_buffer *out, const struct asb_run_facts *run,
     if (kind->id)
         asb_buffer_format(out, "**%s %s** (%s), ", kind->id, kind->name,
                           asb_level_name(kind->level));
-    asb_wording_refusal(out, group->type, &group->decision);
+    asb_wording_refusal(out, group->type, group->operation, &group->decision);
     for (size_t i = 0; i < group->target_count && i < MOST_TARGETS; i++) {
         asb_buffer_add_text(out, i > 0 ? ", " : " ");
         add_code(out, group->targets[i].name);
@@ -110,9 +120,11 @@ static void add_group(struct asb_buffer *out, const struct asb_run_facts *run,
         asb_buffer_add_text(out, "\n  - Detail: ");
         add_code(out, group->targets[0].detail);
     }
-    asb_buffer_add_text(out, "\n  - Rule: ");
-    asb_advice_add_with_rule(&reason, group, &group->targets[0], run);
-    add_span(out, &reason);
+    if (group->decision.rule[0]) {
+        asb_buffer_add_text(out, "\n  - Rule: ");
+        asb_advice_add_with_rule(&reason, group, NULL, run);
+        add_span(out, &reason);
+    }
     asb_buffer_add_byte(out, '\n');
 }
 
@@ -132,6 +144,51 @@ static void add_findings(struct asb_buffer *out, const struct asb_run_facts *run
     }
     if (unshown > 0)
         asb_buffer_format(out, "- and %" PRIu64 " more, in the receipt\n", unshown);
+}
+
+static void add_remarks(struct asb_buffer *out, const struct asb_digest *digest)
+{
+    size_t start = out->length;
+    uint64_t unshown = digest->unremarked;
+
+    for (size_t i = 0; i < digest->remark_count; i++) {
+        const struct asb_remark *remark = &digest->remarks[i];
+
+        asb_buffer_add_text(out, i == 0 ? "\n### Notices\n\n" : "");
+        if (out->length - start >= SECTION_BYTES) {
+            unshown += remark->count;
+            continue;
+        }
+        asb_buffer_add_text(out, "- `");
+        add_inert(out, remark->text, strlen(remark->text));
+        asb_buffer_add_byte(out, '`');
+        if (remark->count > 1)
+            asb_buffer_format(out, " (%" PRIu64 " times)", remark->count);
+        asb_buffer_add_byte(out, '\n');
+    }
+    if (unshown > 0)
+        asb_buffer_format(out, "- and %" PRIu64 " more, in the receipt\n", unshown);
+}
+
+static void add_traffic(struct asb_buffer *out, const struct asb_traffic *traffic)
+{
+    size_t start = out->length;
+    size_t at = 0;
+
+    if (traffic->total.connections == 0)
+        return;
+    asb_buffer_add_text(out, "\n### Hosts reached\n\n");
+    for (; at < traffic->count && out->length - start < SECTION_BYTES; at++) {
+        if (traffic->hosts[at].use.connections == 0)
+            continue;
+        asb_buffer_add_text(out, "- ");
+        add_code(out, traffic->hosts[at].name);
+        asb_buffer_add_text(out, ": ");
+        asb_traffic_describe(out, &traffic->hosts[at].use);
+        asb_buffer_add_byte(out, '\n');
+    }
+    if (at < traffic->count || traffic->overflowed)
+        asb_buffer_add_text(out, "- and more, in the receipt\n");
 }
 
 static void add_paths(struct asb_buffer *out, const char *title, const void *list)
@@ -180,6 +237,8 @@ int asb_report_markdown(struct asb_record *record, int fd, struct asb_error *err
         return result;
     add_heading(out, record, &review.digest);
     add_findings(out, &record->run, &review.digest);
+    add_remarks(out, &review.digest);
+    add_traffic(out, &review.digest.traffic);
     add_paths(out, "Worth a look, since tools outside the sandbox act on them",
               record->run.run_later);
     add_paths(out, "Added", record->changes.added.items);

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "report/advice.h"
 #include "report/export.h"
+#include "report/lineage.h"
 #include "report/summary.h"
 #include "report/wording.h"
 
@@ -61,7 +62,9 @@ static void add_facts(struct asb_buffer *out, const struct asb_record *record, b
     add_fact(out, "\npolicy     ", run->policy_name ? run->policy_name : "(unnamed)");
     add_fact(out, " ", run->policy_version && *run->policy_version ? run->policy_version : NULL);
     add_fact(out, ", ", run->mode);
-    asb_buffer_add_text(out, "\nstarted    ");
+    asb_buffer_add_byte(out, '\n');
+    asb_lineage_describe(run, record->grant, asb_lineage_line, out);
+    asb_buffer_add_text(out, "started    ");
     asb_wording_time(out, run->started);
     asb_buffer_add_text(out, "\noutcome    ");
     asb_review_outcome(out, record);
@@ -103,7 +106,7 @@ static void add_refusals(struct asb_buffer *out, const struct asb_refusals *grou
     ASB_AUTO(asb_buffer_release) struct asb_buffer advice = {0};
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
 
-    asb_advice_add(&advice, group, &group->targets[0], run);
+    asb_advice_add(&advice, group, NULL, run);
     asb_json_raw(out, NULL, "{");
     asb_json_text(out, "type", asb_event_type_name(group->type));
     asb_json_text(out, "finding", kind->id);
@@ -115,16 +118,38 @@ static void add_refusals(struct asb_buffer *out, const struct asb_refusals *grou
     asb_json_integer(out, "rule_line", group->decision.origin.line);
     asb_json_text(out, "advice", advice.data);
     asb_json_integer(out, "count", (int64_t)group->count);
+    asb_json_integer(out, "first_event", (int64_t)group->targets[0].first_event);
     asb_json_raw(out, "targets", "[");
     for (size_t i = 0; i < group->target_count; i++)
         asb_json_text(out, NULL, group->targets[i].name);
     asb_buffer_add_text(out, "]}");
 }
 
+static void add_hosts(struct asb_buffer *out, const struct asb_traffic *traffic)
+{
+    asb_json_raw(out, "hosts", "[");
+    for (size_t i = 0; i < traffic->count; i++) {
+        const struct asb_network_use *use = &traffic->hosts[i].use;
+
+        if (use->connections == 0)
+            continue;
+        asb_json_raw(out, NULL, "{");
+        asb_json_text(out, "host", traffic->hosts[i].name);
+        asb_json_integer(out, "connections", (int64_t)use->connections);
+        asb_json_integer(out, "requests", (int64_t)use->requests);
+        asb_json_integer(out, "sent_bytes", (int64_t)use->sent_bytes);
+        asb_json_integer(out, "received_bytes", (int64_t)use->received_bytes);
+        asb_buffer_add_byte(out, '}');
+    }
+    asb_buffer_add_byte(out, ']');
+}
+
 static void add_process(struct asb_buffer *out, const struct asb_tree *tree, size_t at)
 {
     static const char *const names[ASB_NOTE_KINDS] = {[ASB_NOTE_FINDING] = "refusals",
+                                                      [ASB_NOTE_REMARK] = "notices",
                                                       [ASB_NOTE_CHANGE] = "changes",
+                                                      [ASB_NOTE_CONTACT] = "contacts",
                                                       [ASB_NOTE_PROBE] = "probes"};
     const struct asb_process *process = &tree->processes[at];
 
@@ -134,6 +159,7 @@ static void add_process(struct asb_buffer *out, const struct asb_tree *tree, siz
     asb_json_integer(out, "pid", process->pid);
     asb_json_text(out, "program", process->program);
     asb_json_text(out, "command", process->command);
+    asb_json_text(out, "run", process->run);
     if (process->ended)
         asb_json_integer(out, "exit_code", process->exit_code);
     for (size_t kind = 0; kind < ASB_NOTE_KINDS; kind++)
@@ -154,6 +180,7 @@ int asb_review_json(struct asb_record *record, int fd, struct asb_error *error)
     asb_sha256_to_hex(record->checkpoint.claim.root, root);
     asb_json_raw(out, NULL, "{");
     asb_json_raw(out, "run", asb_buffer_text(&record->checkpoint.run));
+    asb_lineage_add_chain(out, record->grant);
     asb_json_text(out, "state", asb_review_state(record));
     asb_json_text(out, "root", root);
     asb_json_integer(out, "events", (int64_t)record->events);
@@ -164,6 +191,11 @@ int asb_review_json(struct asb_record *record, int fd, struct asb_error *error)
     for (size_t i = 0; i < review.digest.group_count; i++)
         add_refusals(out, &review.digest.groups[i], &record->run);
     asb_buffer_add_byte(out, ']');
+    asb_json_raw(out, "notices", "[");
+    for (size_t i = 0; i < review.digest.remark_count; i++)
+        asb_json_text(out, NULL, review.digest.remarks[i].text);
+    asb_buffer_add_byte(out, ']');
+    add_hosts(out, &review.digest.traffic);
     asb_json_raw(out, "processes", "[");
     for (size_t i = 1; i < review.tree.count; i++)
         add_process(out, &review.tree, i);

@@ -76,7 +76,7 @@ static void describe(struct asb_buffer *out, const struct asb_run_facts *run,
     ASB_AUTO(asb_buffer_release) struct asb_buffer inert = {0};
 
     asb_buffer_add_text(&text, "In the sandbox: ");
-    asb_wording_refusal(&text, group->type, &group->decision);
+    asb_wording_refusal(&text, group->type, group->operation, &group->decision);
     asb_buffer_add_byte(&text, ' ');
     asb_wording_text(&text, target->name, TEXT_WIDTH);
     asb_wording_fault(&text, group->type, target->name, target->cause, run);
@@ -84,7 +84,7 @@ static void describe(struct asb_buffer *out, const struct asb_run_facts *run,
         asb_buffer_add_text(&text, ": ");
         asb_wording_text(&text, target->detail, TEXT_WIDTH);
     }
-    asb_buffer_add_text(&text, ". Rule: ");
+    asb_buffer_add_text(&text, group->decision.rule[0] ? ". Rule: " : "");
     asb_advice_add_with_rule(&text, group, target, run);
     asb_buffer_add_byte(&text, '.');
     if (group->unlisted > 0 && target == &group->targets[group->target_count - 1])
@@ -194,6 +194,9 @@ static void add_run_details(struct asb_buffer *out, const struct asb_record *rec
     asb_json_text(out, "run", record->run.id);
     asb_json_text(out, "root", root);
     asb_json_text(out, "policyHash", record->run.policy_hash);
+    asb_json_text(out, "principal", record->run.terms.identity.names[ASB_ROLE_PRINCIPAL].text);
+    asb_json_text(out, "agent", record->run.terms.identity.lineage);
+    asb_json_text(out, "parent", record->run.parent);
     asb_json_integer(out, "findings", (int64_t)digest->findings);
     asb_buffer_add_byte(out, '}');
 }

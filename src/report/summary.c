@@ -13,6 +13,7 @@ enum {
     MOST_NAMES = 3,
     MOST_GROUPS = 6,
     MOST_PROBE_GROUPS = 2,
+    MOST_REMARKS = 6,
 };
 
 static void start_line(const struct asb_summary *summary, struct asb_buffer *out, const char *text)
@@ -74,6 +75,66 @@ static void add_run_later(const struct asb_summary *summary, struct asb_buffer *
     asb_buffer_add_byte(out, '\n');
 }
 
+static void add_traffic(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const struct asb_traffic *traffic = &summary->digest->traffic;
+    size_t most = summary->unfolded ? ASB_TRAFFIC_MAX_HOSTS : MOST_NAMES + 1;
+    size_t reached = 0;
+
+    for (size_t i = 0; i < traffic->count; i++) {
+        if (traffic->hosts[i].use.connections == 0 || reached++ >= most)
+            continue;
+        if (reached == 1)
+            start_line(summary, out, "reached ");
+        asb_buffer_add_text(out, reached > 1 ? ", " : "");
+        asb_wording_text(out, traffic->hosts[i].name, NAME_WIDTH);
+    }
+    if (reached == 0)
+        return;
+    if (reached > most || traffic->overflowed)
+        asb_buffer_format(out, " and %s%zu more", traffic->overflowed ? "at least " : "",
+                          (reached > most ? reached - most : 0) + traffic->overflowed);
+    asb_buffer_add_text(out, " (");
+    asb_traffic_describe(out, &traffic->total);
+    asb_buffer_add_text(out, ")\n");
+}
+
+static void add_pointer(const struct asb_summary *summary, struct asb_buffer *out, uint64_t count,
+                        const char *one, const char *many)
+{
+    if (count == 0)
+        return;
+    start_line(summary, out, "and ");
+    asb_wording_count(out, count, one, many);
+    if (summary->unfolded) {
+        asb_buffer_add_text(out, ", in the receipt\n");
+        return;
+    }
+    asb_buffer_add_text(out, ": see 'agent-sandbox show --all ");
+    asb_wording_text(out, summary->run->id, NAME_WIDTH);
+    asb_buffer_add_text(out, "'\n");
+}
+
+static void add_remarks(const struct asb_summary *summary, struct asb_buffer *out)
+{
+    const struct asb_digest *digest = summary->digest;
+    uint64_t unshown = digest->unremarked;
+
+    for (size_t i = 0; i < digest->remark_count; i++) {
+        const struct asb_remark *remark = &digest->remarks[i];
+
+        if (i >= MOST_REMARKS && !summary->unfolded && !remark->urgent) {
+            unshown += remark->count;
+            continue;
+        }
+        start_line(summary, out, remark->text);
+        if (remark->count > 1)
+            asb_buffer_format(out, " (%" PRIu64 " times)", remark->count);
+        asb_buffer_add_byte(out, '\n');
+    }
+    add_pointer(summary, out, unshown, "more notice", "more notices");
+}
+
 static void add_group(const struct asb_summary *summary, const struct asb_refusals *group,
                       struct asb_buffer *out)
 {
@@ -84,7 +145,7 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
     for (size_t i = 0; i < group->target_count; i++)
         names[i] = group->targets[i].name;
     start_line(summary, out, "");
-    asb_wording_refusal(out, group->type, &group->decision);
+    asb_wording_refusal(out, group->type, group->operation, &group->decision);
     asb_buffer_add_byte(out, ' ');
     add_names(out, names, group->unlisted > 0 ? MOST_NAMES : group->target_count);
     asb_buffer_add_text(out, group->unlisted > 0 ? " and many more" : "");
@@ -100,8 +161,10 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
         asb_buffer_format(out, " [%s, %s]", kind->id, asb_level_name(kind->level));
     asb_buffer_add_byte(out, '\n');
 
+    if (!group->decision.rule[0])
+        return;
     start_line(summary, out, "  by ");
-    asb_advice_add_with_rule(out, group, first, summary->run);
+    asb_advice_add_with_rule(out, group, NULL, summary->run);
     asb_buffer_add_byte(out, '\n');
 }
 
@@ -142,13 +205,7 @@ static void add_refusals(const struct asb_summary *summary, struct asb_buffer *o
     }
     if (summary->run->exit_code != 0)
         add_probes(summary, out);
-    if (unshown > 0) {
-        start_line(summary, out, "and ");
-        asb_wording_count(out, unshown, "more refusal", "more refusals");
-        asb_buffer_add_text(out, ": see 'agent-sandbox show --all ");
-        asb_wording_text(out, summary->run->id, NAME_WIDTH);
-        asb_buffer_add_text(out, "'\n");
-    }
+    add_pointer(summary, out, unshown, "more refusal", "more refusals");
 }
 
 void asb_summary_render(const struct asb_summary *summary, struct asb_buffer *out)
@@ -156,6 +213,8 @@ void asb_summary_render(const struct asb_summary *summary, struct asb_buffer *ou
     if (summary->changes)
         add_changes(summary, out);
     add_run_later(summary, out);
+    add_traffic(summary, out);
+    add_remarks(summary, out);
     add_refusals(summary, out);
     if (summary->digest->lost > 0) {
         start_line(summary, out, "the record is incomplete: ");

@@ -197,16 +197,35 @@ static const char *change_verb(const char *operation)
     return operation ? "set attributes of" : "wrote";
 }
 
+/* NULL unless the event, if permitted, is a contact. */
+static const char *contact_verb(const struct asb_event *event)
+{
+    if (event->type == ASB_EVENT_TOOL_CALL || event->type == ASB_EVENT_APP_CALL)
+        return "called";
+    if (event->decision.facts & (ASB_FACT_AGAIN | ASB_FACT_CLAIMED))
+        return NULL;
+    if (event->type == ASB_EVENT_HTTP_REQUEST)
+        return "sent";
+    return event->type == ASB_EVENT_NET_CONNECT ? "connected to" : NULL;
+}
+
 static void describe(const struct asb_tree *tree, enum asb_note_kind kind,
                      const struct asb_event *event, struct asb_buffer *out)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer subject = {0};
     const char *finding = asb_finding_kind(event->decision.finding)->id;
+    const char *rule = event->decision.rule ? event->decision.rule : "";
 
+    if (kind == ASB_NOTE_REMARK) {
+        asb_wording_remark(out, event, tree->run);
+        return;
+    }
     if (kind == ASB_NOTE_CHANGE)
         asb_buffer_add_text(out, change_verb(event->operation));
+    else if (kind == ASB_NOTE_CONTACT)
+        asb_buffer_add_text(out, contact_verb(event));
     else
-        asb_wording_refusal(out, event->type, &event->decision);
+        asb_wording_refusal(out, event->type, event->operation, &event->decision);
     asb_buffer_add_byte(out, ' ');
     if (kind == ASB_NOTE_CHANGE && event->source) {
         asb_wording_text(out, event->source, width(tree));
@@ -215,10 +234,15 @@ static void describe(const struct asb_tree *tree, enum asb_note_kind kind,
     asb_wording_subject(&subject, event, width(tree));
     asb_wording_text(out, asb_buffer_text(&subject), width(tree));
     asb_wording_fault(out, event->type, asb_buffer_text(&subject), event->target, tree->run);
-    if (kind == ASB_NOTE_CHANGE || event->type == ASB_EVENT_LIMIT)
+    for (size_t i = 0; kind == ASB_NOTE_CONTACT && event->credentials && event->credentials[i];
+         i++) {
+        asb_buffer_add_text(out, i == 0 ? ", with " : ", ");
+        asb_wording_text(out, event->credentials[i], FOLDED_WIDTH);
+    }
+    if (kind == ASB_NOTE_CHANGE || kind == ASB_NOTE_CONTACT || event->type == ASB_EVENT_LIMIT)
         return;
-    asb_buffer_format(out, " [%s%s", finding ? finding : "", finding ? ", " : "");
-    asb_wording_text(out, event->decision.rule ? event->decision.rule : "", FOLDED_WIDTH);
+    asb_buffer_format(out, " [%s%s", finding ? finding : "", finding && rule[0] ? ", " : "");
+    asb_wording_text(out, rule, FOLDED_WIDTH);
     asb_buffer_add_byte(out, ']');
 }
 
@@ -244,18 +268,59 @@ static int add_note(struct asb_tree *tree, uint32_t at, enum asb_note_kind kind,
     return asb_list_add(&notes->lines, asb_buffer_text(&line));
 }
 
+/* A child run is drawn as one process. Its own receipt has the rest. */
+static int start_child(struct asb_tree *tree, uint32_t asker, const struct asb_event *event)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer raw = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+
+    if (asker == 0)
+        asker = find(tree, event->jail ? event->jail : 1, ENTRY_PID);
+    int64_t at = add_process(tree, asker);
+    if (at < 0 || at == asker)
+        return at < 0 ? (int)at : 0;
+    uint32_t *place = asb_map_insert(&tree->by_run, event->target, strlen(event->target));
+    struct asb_process *process = &tree->processes[at];
+
+    asb_wording_text(&text, event->target, FOLDED_WIDTH);
+    process->run = strdup(asb_buffer_text(&text));
+    asb_buffer_truncate(&text, 0);
+    asb_buffer_add_text(&text, event->agent ? "sub-agent " : "sub-agent");
+    asb_wording_text(&text, event->agent ? event->agent : "", width(tree));
+    asb_buffer_add_text(&text, ": ");
+    asb_wording_subject(&raw, event, width(tree));
+    asb_wording_text(&text, asb_buffer_text(&raw), width(tree));
+    process->command = strdup(asb_buffer_text(&text));
+    if (!place || !process->run || !process->command)
+        return -ENOMEM;
+    *place = (uint32_t)at;
+    return set_program(process, "sub-agent");
+}
+
+static uint32_t find_child(const struct asb_tree *tree, const char *id)
+{
+    const uint32_t *at = asb_map_find(&tree->by_run, id, strlen(id));
+
+    return at ? *at : 0;
+}
+
 static int apply(struct asb_tree *tree, uint32_t at, const struct asb_event *event)
 {
     struct asb_process *process = &tree->processes[at];
     bool permitted = asb_decision_permits(&event->decision);
+    /* An answer to `authorize` changes nothing by itself. */
+    bool done = permitted && !(event->decision.facts & ASB_FACT_CLAIMED);
     int result = 0;
 
-    if (event->type == ASB_EVENT_COMMAND_START ||
-        (event->type == ASB_EVENT_PROCESS_EXEC && permitted))
+    if (event->type == ASB_EVENT_COMMAND_START || (event->type == ASB_EVENT_PROCESS_EXEC && done))
         result = set_command(tree, process, event);
-    else if (event->type == ASB_EVENT_FILE_WRITE && permitted)
+    else if (event->type == ASB_EVENT_FILE_WRITE && done)
         result = add_note(tree, at, ASB_NOTE_CHANGE, event);
-    if (event->type == ASB_EVENT_COMMAND_END) {
+    else if (permitted && contact_verb(event))
+        result = add_note(tree, at, ASB_NOTE_CONTACT, event);
+    else if (event->type == ASB_EVENT_CHILD_START && permitted)
+        result = start_child(tree, at, event);
+    if (at != 0 && (event->type == ASB_EVENT_COMMAND_END || event->type == ASB_EVENT_CHILD_END)) {
         process->ended = true;
         process->exit_code = event->exit_code;
     }
@@ -263,8 +328,10 @@ static int apply(struct asb_tree *tree, uint32_t at, const struct asb_event *eve
         return result;
     if (event->decision.finding != ASB_FINDING_NONE || event->type == ASB_EVENT_LIMIT)
         return add_note(tree, at, ASB_NOTE_FINDING, event);
-    return event->decision.verdict == ASB_VERDICT_ALLOW ? 0
-                                                        : add_note(tree, at, ASB_NOTE_PROBE, event);
+    if (asb_wording_is_remark(event))
+        return add_note(tree, at, ASB_NOTE_REMARK, event);
+    return event->decision.verdict != ASB_VERDICT_DENY ? 0
+                                                       : add_note(tree, at, ASB_NOTE_PROBE, event);
 }
 
 int asb_tree_add(void *context, const struct asb_event *event)
@@ -272,7 +339,7 @@ int asb_tree_add(void *context, const struct asb_event *event)
     struct asb_tree *tree = context;
     int64_t at;
 
-    tree->by_pid.value_size = sizeof(uint32_t);
+    tree->by_pid.value_size = tree->by_run.value_size = sizeof(uint32_t);
     if (tree->count == 0 && add_process(tree, 0) < 0)
         return -ENOMEM;
     if (event->type == ASB_EVENT_PROCESS_START)
@@ -281,6 +348,8 @@ int asb_tree_add(void *context, const struct asb_event *event)
         at = remember(tree, event->jail, ENTRY_PID, add_process(tree, 0));
     else if (event->type == ASB_EVENT_COMMAND_END)
         at = find(tree, event->jail, ENTRY_PID);
+    else if (event->type == ASB_EVENT_CHILD_END)
+        at = find_child(tree, event->target);
     else
         at = find_or_add(tree, event->jail, event->pid);
     return at < 0 ? (int)at : apply(tree, (uint32_t)at, event);
@@ -291,10 +360,12 @@ void asb_tree_release(struct asb_tree *tree)
     for (size_t i = 0; i < tree->count; i++) {
         free(tree->processes[i].command);
         free(tree->processes[i].program);
+        free(tree->processes[i].run);
         for (size_t kind = 0; kind < ASB_NOTE_KINDS; kind++)
             asb_list_release(&tree->processes[i].notes[kind].lines);
     }
     free(tree->processes);
     asb_map_release(&tree->by_pid);
+    asb_map_release(&tree->by_run);
     *tree = (struct asb_tree){0};
 }

@@ -1,4 +1,4 @@
-/* A run's processes, with what each changed and was refused, built from its events. */
+/* A run's processes, with what each changed, reached and was refused, built from its events. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,7 +13,9 @@
 
 enum asb_note_kind {
     ASB_NOTE_FINDING,
+    ASB_NOTE_REMARK,
     ASB_NOTE_CHANGE,
+    ASB_NOTE_CONTACT, /* a host, request, tool or app that it reached */
     ASB_NOTE_PROBE,
     ASB_NOTE_KINDS,
 };
@@ -35,7 +37,8 @@ struct asb_process {
     uint64_t born;
     char *command; /* printable; NULL if it only forked */
     char *program; /* printable base name of the last it ran; NULL if not known */
-    bool ended;    /* an entry command, whose exit code is known */
+    char *run;     /* printable: the id of the child run that it stands for, or NULL */
+    bool ended;    /* an entry command or child run, whose exit code is known */
     int exit_code;
     struct asb_notes notes[ASB_NOTE_KINDS];
 
@@ -52,6 +55,7 @@ struct asb_tree {
     struct asb_process *processes;
     size_t note_bytes;
     struct asb_map by_pid;
+    struct asb_map by_run;
 };
 
 /* An asb_event_visitor, whose context is a struct asb_tree. */

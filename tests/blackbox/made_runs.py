@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import receipt_verifier as reference
 from scene import BUILD
 
 MAKE_RUN = BUILD / "make_run"
@@ -112,3 +113,21 @@ def verdict(scene, target, *options, **settings):
     """What `verify --json` says, with its exit code as "exit"."""
     done = scene.run("verify", "--json", target, *options, **settings)
     return json.loads(done.stdout) | {"exit": done.returncode}
+
+
+def sign_anew(scene, receipt, name="forged.json"):
+    """Chains and signs an edited receipt with the scene's own key, as a lying keeper could."""
+    prev = "0" * 64
+    for index, each in enumerate(receipt["events"]):
+        each |= {"index": index, "prev": prev}
+        prev = reference.leaf(each).hex()
+    key = scene.state / "v1/signing.key"
+    public_key = key.with_suffix(".key.pub").read_text().splitlines()[1]
+    statement = reference.statement(receipt, public_key)
+    payload = reference.canonical(statement)
+    message = scene.put(scene.root / "message", reference.signed_bytes(payload))
+    command = ["openssl", "pkeyutl", "-sign", "-inkey", key, "-rawin", "-in", message]
+    signature = subprocess.run(command, capture_output=True, check=True).stdout
+    receipt["root"] = statement["predicate"]["root"]
+    receipt["envelope"] = reference.envelope(payload, public_key, signature)
+    return scene.put(scene.root / name, json.dumps(receipt))

@@ -12,6 +12,7 @@ from pathlib import Path
 FORMAT = "agent-sandbox.receipt/1"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:agent-sandbox:receipt:1"
+SPKI_PREFIX = bytes.fromhex("302a300506032b6570032100")
 
 
 class Invalid(Exception):
@@ -97,6 +98,39 @@ def signature_holds(public_key, message, signature):
         return subprocess.run(command.split(), cwd=folder, capture_output=True).returncode == 0
 
 
+def from_base64url(text):
+    return base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))
+
+
+def check_grant(run):
+    """Signatures and order. Whether each link narrows the last is left to the program."""
+    holder = parent_hash = None
+    principal = run.get("identity", {}).get("principal", {})
+    require("grant" in run or principal.get("proof") != "grant", "principal")
+    for link in run.get("grant", []):
+        signed, _, signature = link.rpartition(".")
+        header, claims = (json.loads(from_base64url(part)) for part in signed.split("."))
+        key = base64.b64encode(SPKI_PREFIX + from_base64url(header["jwk"]["x"]))
+        require(signature_holds(key, signed.encode(), from_base64url(signature)), "link")
+        if holder:
+            named_parent = from_base64url(claims["par_hash"])
+            require((header["jwk"], named_parent) == (holder, parent_hash), "order of links")
+        require(
+            principal.get("proof") != "grant" or claims["sub"] == principal["name"], "principal"
+        )
+        holder, parent_hash = claims["cnf"]["jwk"], sha256(signed.encode())
+
+
+def check_child(parent, child):
+    """Both are parsed receipts that have been verified."""
+    ends = [event for event in parent["events"] if event["type"] == "child.end"]
+    roots = {event["target"]: event.get("root") for event in ends}
+    require(roots.get(child["run"]["id"]) == child["root"], "child's root")
+    require(child["run"]["parent"] == parent["run"]["id"], "child's parent")
+    heads = {leaf(event).hex() for event in parent["events"]}
+    require(child["run"]["parent_head"] in heads, "child's parent_head")
+
+
 def unique_members(pairs):
     require(len(dict(pairs)) == len(pairs), "repeated member")
     return dict(pairs)
@@ -122,6 +156,7 @@ def verify(text):
     require(receipt["envelope"] == envelope(canonical(expected), public_key, signature), "envelope")
     require(signature_holds(public_key, signed_bytes(canonical(expected)), signature), "signature")
 
+    check_grant(receipt["run"])
     sealed = "ended" in receipt["run"]
     require(not sealed or events[-1]["type"] == "run.end", "last event")
     listed = "workspace_before" not in receipt["run"] or "workspace_after" in receipt["run"]

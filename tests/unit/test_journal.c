@@ -20,6 +20,7 @@
 
 enum {
     WRITERS = 3,
+    FORKS = 20,
     EVENTS_EACH = 2000,
     /* More instructions than lie between the write and the store that commits it. */
     MOST_STEPS = 400,
@@ -119,6 +120,28 @@ static void processes_and_threads_append_at_once(void **state)
     read_back(run);
     assert_int_equal(run->record.events, 2 * WRITERS * EVENTS_EACH + 2);
     assert_true(asb_record_is_complete(&run->record));
+}
+
+/* The parent's threads hold the journal's mutex at nearly every one of these forks. */
+static void a_process_may_fork_while_its_threads_append(void **state)
+{
+    struct run *run = *state;
+    pthread_t thread;
+    int status;
+
+    assert_int_equal(pthread_create(&thread, NULL, append_many, run->receipt.journal), 0);
+    for (int i = 0; i < FORKS; i++) {
+        if (fork() != 0)
+            continue;
+        alarm(60);
+        _exit(asb_journal_append(run->receipt.journal, &long_event) < 0);
+    }
+    pthread_join(thread, NULL);
+    while (wait(&status) > 0)
+        assert_int_equal(status, 0);
+    assert_int_equal(seal(run), 0);
+    read_back(run);
+    assert_int_equal(run->record.events, EVENTS_EACH + FORKS + 2);
 }
 
 static void resume(pid_t child, int request)
@@ -261,6 +284,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_RUN(processes_and_threads_append_at_once),
+        WITH_RUN(a_process_may_fork_while_its_threads_append),
         WITH_RUN(a_writer_may_die_at_any_instruction),
         WITH_RUN(a_write_that_fails_half_way_is_a_marked_gap),
         WITH_RUN(a_journal_edited_behind_its_writers_is_not_signed),

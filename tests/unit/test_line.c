@@ -41,7 +41,16 @@ static void encode_every_member(struct asb_buffer *out, const char *text, unsign
         .time = ASB_JSON_MAX_INTEGER,
         .type = (unsigned)rand_r(seed) % ASB_EVENT_TYPE_COUNT,
         .target = text,
-        .decision = {ASB_VERDICT_DENY, true, ASB_FINDING_ESCAPE, text, text, {text, 7}},
+        .decision = {(unsigned)rand_r(seed) % 3,
+                     true,
+                     ASB_FINDING_ESCAPE,
+                     text,
+                     text,
+                     {text, 7},
+                     ASB_FACT_AGAIN,
+                     ASB_RESPOND_SEVER,
+                     2,
+                     3},
         .detail = text,
         .operation = "write",
         .source = "",
@@ -56,6 +65,31 @@ static void encode_every_member(struct asb_buffer *out, const char *text, unsign
         .err = {"c", 2},
         .workspace_hash = "d",
         .lost = 3,
+        .decided_as = text,
+        .skipped = 1,
+        .aliases = (const char *const[]){"e", text, NULL},
+        .recalled = "f",
+        .method = "g",
+        .program = "h",
+        .program_sha256 = "i",
+        .address = "j",
+        .protocol = "k",
+        .args_sha256 = "l",
+        .revision = 4,
+        .principal = "m",
+        .agent = "n",
+        .chain = "o",
+        .imposed = true,
+        .redacted = true,
+        .cause = 5,
+        .credentials = (const char *const[]){"p", NULL},
+        .sent_bytes = 6,
+        .received_bytes = 7,
+        .approver = "q",
+        .standing = true,
+        .root = "r",
+        .policy = "s",
+        .policy_hash = "t",
     };
 
     asb_line_encode(out, &event, (uint8_t[ASB_SHA256_SIZE]){1, 2, 3});
@@ -87,6 +121,7 @@ static void any_bytes_come_back_from_a_canonical_line(void **state)
         assert_int_equal(asb_line_decode(&line, first.data, first.length), 0);
         assert_string_equal(line.event.target, text);
         assert_string_equal(line.event.argv[0], text);
+        assert_string_equal(line.event.aliases[1], text);
         asb_line_encode(&second, &line.event, line.prev);
         assert_string_equal(first.data, second.data);
     }
