@@ -144,6 +144,8 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
         return;
     if (asb_rule_explanation(rule))
         asb_buffer_add_text(out, asb_rule_explanation(rule));
+    else if (group->type == ASB_EVENT_DRIFT)
+        asb_buffer_add_text(out, "if those actions are meant, add steps for them to the plan");
     else if (group->type == ASB_EVENT_LIMIT)
         asb_buffer_add_text(out, "to allow more, raise it in the policy");
     for (size_t i = 0; i < ASB_COUNT(remedies); i++) {
