@@ -50,6 +50,16 @@ static const struct asb_option options[] = {
     "# allowed_env: [NPM_TOKEN]\n"                                                                 \
     "# redact_patterns: ['ACME-[0-9A-F]{32}']\n"                                                   \
     "\n"                                                                                           \
+    "# There is no network unless you allow it; true alone means any public host.\n"               \
+    "# allow_network: true\n"                                                                      \
+    "# network:\n"                                                                                 \
+    "#   allowed_domains: [api.example.com, \"*.example.org\"]\n"                                  \
+    "#   allowed_ports: [443]\n"                                                                   \
+    "#   host_ports: [5432]   # a server on this machine\n"                                        \
+    "#   rules: [{host: api.example.com, methods: [GET, POST], paths: [\"/v1/**\"]}]\n"            \
+    "#   credentials: [{env: API_KEY, hosts: [api.example.com]}]   # it sees only a placeholder\n" \
+    "# packages: {npm: [left-pad@1.3.0], npm_registry: https://npm.example.org}\n"                 \
+    "\n"                                                                                           \
     "# There are no limits unless you set them.\n"                                                 \
     "# max_execution_time_seconds: 600\n"                                                          \
     "# max_output_bytes: 20MB\n"                                                                   \

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define KINDS "secrets, protected, outside or refused"
+#define KINDS "secrets, protected, outside, refused or private"
 
 enum {
     INCLUDE,

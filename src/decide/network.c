@@ -46,14 +46,8 @@ static bool read_url(const char *url, struct asb_web_request *to)
     return true;
 }
 
-static bool read_question(const struct asb_context *context, const struct asb_action *action,
-                          struct question *question)
+static bool read_target(const struct asb_action *action, struct asb_web_request *to)
 {
-    struct asb_web_request *to = &question->to;
-
-    question->policy = context->policy;
-    question->network = context->policy->network;
-    question->action = action;
     to->method = action->method ? action->method : "GET";
     to->path = NULL;
     to->secure = false;
@@ -61,6 +55,24 @@ static bool read_question(const struct asb_context *context, const struct asb_ac
         return read_url(action->target, to);
     return asb_endpoint_parse(action->target, strlen(action->target), &to->endpoint) &&
            (to->endpoint.port == 0) == (action->kind == ASB_ACTION_NET_LOOKUP);
+}
+
+bool asb_network_endpoint(const struct asb_action *action, struct asb_endpoint *endpoint)
+{
+    struct asb_web_request to = {0};
+    bool valid = read_target(action, &to);
+
+    *endpoint = to.endpoint;
+    return valid;
+}
+
+static bool read_question(const struct asb_context *context, const struct asb_action *action,
+                          struct question *question)
+{
+    question->policy = context->policy;
+    question->network = context->policy->network;
+    question->action = action;
+    return read_target(action, &question->to);
 }
 
 static struct asb_decision allowed_by(const char *key, const struct asb_host_pattern *pattern)
@@ -71,12 +83,6 @@ static struct asb_decision allowed_by(const char *key, const struct asb_host_pat
 static struct asb_decision refused_by(const char *key, const struct asb_host_pattern *pattern)
 {
     return asb_citing(asb_refused(key, ASB_FINDING_NETWORK), pattern->text, pattern->origin);
-}
-
-static bool is_loopback(const struct asb_endpoint *endpoint)
-{
-    return endpoint->numeric ? asb_ip_is_loopback(&endpoint->ip)
-                             : strcmp(endpoint->host, "localhost") == 0;
 }
 
 /* A name may be looked up unless it is denied on every port. */
@@ -113,7 +119,8 @@ static void check_denied(const struct question *question, struct asb_decision *d
     check_denials(question->network, &question->to.endpoint, false, decision);
 }
 
-static bool names_address(const struct asb_host_pattern *pattern, const struct asb_endpoint *address)
+static bool names_address(const struct asb_host_pattern *pattern,
+                          const struct asb_endpoint *address)
 {
     return asb_host_pattern_matches(pattern, address) &&
            (pattern->kind == ASB_HOST_LOOPBACK ||
@@ -124,7 +131,8 @@ static bool names_address(const struct asb_host_pattern *pattern, const struct a
 static const struct asb_host_pattern *find_allowance(const struct asb_hosts *hosts,
                                                      const struct asb_endpoint *endpoint)
 {
-    bool special = is_loopback(endpoint) || (endpoint->numeric && asb_address_kind(&endpoint->ip));
+    bool special = asb_endpoint_is_loopback(endpoint) ||
+                   (endpoint->numeric && asb_address_kind(&endpoint->ip));
     const struct asb_host_pattern *found = NULL;
 
     for (size_t i = 0; i < hosts->count; i++) {
@@ -143,7 +151,7 @@ static struct asb_decision refuse_unlisted(const struct question *question)
     const struct asb_endpoint *endpoint = &question->to.endpoint;
 
     /* No finding: a test that waits for its own server to start looks just the same. */
-    if (is_loopback(endpoint))
+    if (asb_endpoint_is_loopback(endpoint))
         return asb_refused(ASB_RULE_HOST_PORT, ASB_FINDING_NONE);
     if (!question->network->allowed)
         return asb_unlisted(question->policy, "allow_network", ASB_FINDING_NETWORK);
@@ -158,7 +166,7 @@ static bool allows_host_port(const struct question *question, struct asb_decisio
     const struct asb_ports *ports = &question->network->host_ports;
     const struct asb_endpoint *endpoint = &question->to.endpoint;
 
-    if (!is_loopback(endpoint) || ports->count == 0)
+    if (!asb_endpoint_is_loopback(endpoint) || ports->count == 0)
         return false;
     const struct asb_port_range *range =
         endpoint->port ? asb_ports_match(ports, endpoint->port) : &ports->ranges[0];
@@ -182,7 +190,8 @@ static void check_listed(const struct question *question, struct asb_decision *d
         *decision = allowed_by(ALLOWED_ADDRESSES, address);
     else if (domain)
         *decision = allowed_by(ALLOWED_DOMAINS, domain);
-    else if (question->action->facts & ASB_FACT_LISTED && strcmp(refusal.rule, ALLOWED_DOMAINS) == 0)
+    else if (question->action->facts & ASB_FACT_LISTED &&
+             strcmp(refusal.rule, ALLOWED_DOMAINS) == 0)
         *decision = asb_allowed(ALLOWED_DOMAINS);
     else
         *decision = refusal;
@@ -239,7 +248,7 @@ static void filter_address(const struct question *question, const struct asb_end
 
     check_denials(question->network, address, true, decision);
     if (decision->verdict != ASB_VERDICT_ALLOW || !kind ||
-        (is_loopback(asked) && is_loopback(address)) ||
+        (asb_endpoint_is_loopback(asked) && asb_endpoint_is_loopback(address)) ||
         is_named(question->network, address, !asked->numeric))
         return;
     *decision = asb_citing(asb_refused(ASB_RULE_ADDRESS, ASB_FINDING_NETWORK), kind,
@@ -283,7 +292,8 @@ static bool admits_program(const struct asb_request_rule *rule, const struct asb
     return rule->binary_count == 0 || action->facts & ASB_FACT_FORESEEN;
 }
 
-static bool admits_request(const struct asb_request_rule *rule, const struct asb_web_request *request)
+static bool admits_request(const struct asb_request_rule *rule,
+                           const struct asb_web_request *request)
 {
     bool admitted = rule->methods.count == 0;
 
@@ -305,7 +315,7 @@ static bool reads_requests(const struct asb_request_rule *rule)
 }
 
 struct rules_found {
-    const struct asb_request_rule *first;    /* for the host, on any port */
+    const struct asb_request_rule *first;     /* for the host, on any port */
     const struct asb_request_rule *admitting; /* if it can be, one that reads no request */
 };
 
@@ -423,7 +433,8 @@ struct asb_decision asb_decide_network(const struct asb_context *context,
 
     if (action->facts & ASB_FACT_OWN)
         return asb_allowed(ASB_RULE_OWN);
-    if (action->kind == ASB_ACTION_NET_CONNECT && action->target[0] && strchr("/@", action->target[0]))
+    if (action->kind == ASB_ACTION_NET_CONNECT && action->target[0] &&
+        strchr("/@", action->target[0]))
         return decide_socket(context, action->target);
     if (action->facts & ASB_FACT_MALFORMED || !read_question(context, action, &question))
         return asb_refused(ASB_RULE_MALFORMED, ASB_FINDING_NETWORK);

@@ -12,6 +12,9 @@
 struct asb_decision asb_decide_network(const struct asb_context *context,
                                        const struct asb_action *action);
 
+/* Where such an action goes. False for a Unix socket, or a target that cannot be read. */
+bool asb_network_endpoint(const struct asb_action *action, struct asb_endpoint *endpoint);
+
 /*
  * Whether network.rules or `packages` must see the requests on a connection. If so, and they
  * cannot be seen, ask again with ASB_FACT_OPAQUE.

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "decide/rules.h"
 #include "learn/commands.h"
-#include "learn/learner.h"
+#include "learn/network.h"
 #include "learn/spelling.h"
 #include "report/wording.h"
 
@@ -19,18 +19,14 @@ enum {
     SUBJECT_BYTES_MAX = 400
 };
 
-static int omit(struct asb_learner *learner, const struct asb_need *need, unsigned reasons)
+int asb_learner_omit(struct asb_learner *learner, enum asb_action_kind kind, const char *subject,
+                     unsigned reasons)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer key = {0};
     struct asb_proposal *proposal = learner->proposal;
 
-    asb_buffer_add_byte(&key, (char)('a' + need->kind));
-    if (need->argv)
-        asb_wording_command(&key, need->argv, SUBJECT_BYTES_MAX);
-    else if (need->relative)
-        asb_buffer_add_text(&key, need->relative[0] ? need->relative : ".");
-    else
-        asb_buffer_add_text(&key, need->path ? need->path : need->event->target);
+    asb_buffer_add_byte(&key, (char)('a' + kind));
+    asb_buffer_add_text(&key, subject);
     if (key.status < 0)
         return key.status;
     if (key.length > SUBJECT_BYTES_MAX)
@@ -41,7 +37,7 @@ static int omit(struct asb_learner *learner, const struct asb_need *need, unsign
         proposal->more_omitted = true;
         return 0;
     }
-    struct asb_omission omission = {need->kind, strdup(key.data + 1), reasons};
+    struct asb_omission omission = {kind, strdup(key.data + 1), reasons};
     if (!omission.subject || !asb_map_insert(&learner->omitted, key.data, key.length) ||
         asb_array_grow(&proposal->omissions, proposal->omission_count, sizeof omission) < 0) {
         free(omission.subject);
@@ -49,6 +45,21 @@ static int omit(struct asb_learner *learner, const struct asb_need *need, unsign
     }
     proposal->omissions[proposal->omission_count++] = omission;
     return 0;
+}
+
+static int omit(struct asb_learner *learner, const struct asb_need *need, unsigned reasons)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer subject = {0};
+
+    if (need->argv)
+        asb_wording_command(&subject, need->argv, SUBJECT_BYTES_MAX);
+    else if (need->relative)
+        asb_buffer_add_text(&subject, need->relative[0] ? need->relative : ".");
+    else
+        asb_buffer_add_text(&subject, need->path ? need->path : need->event->target);
+    if (subject.status < 0)
+        return subject.status;
+    return asb_learner_omit(learner, need->kind, asb_buffer_text(&subject), reasons);
 }
 
 /* Adds an entry to both the proposal and the candidate. Returns 0 if it has no place there. */
@@ -249,6 +260,8 @@ int asb_learner_amend(void *context, const struct asb_need *need)
 {
     struct asb_learner *learner = context;
 
+    if (asb_need_is_network(need))
+        return asb_learner_amend_network(learner, need);
     if (need->whole)
         return check_whole(learner, need);
     struct asb_standing standing = asb_learner_assess(learner, need);

@@ -22,7 +22,7 @@ static unsigned reasons_of(const struct asb_decision *decision)
         [ASB_LIST_COUNT] = ASB_OMIT_FIXED,
     };
 
-    if (!decision || decision->verdict == ASB_VERDICT_ALLOW)
+    if (!decision || decision->verdict != ASB_VERDICT_DENY)
         return 0;
     if (is_rule(decision, ASB_RULE_CREDENTIALS))
         return ASB_OMIT_SECRET;
@@ -30,6 +30,10 @@ static unsigned reasons_of(const struct asb_decision *decision)
         return ASB_OMIT_REFUSED;
     if (is_rule(decision, ASB_RULE_SHELL))
         return ASB_OMIT_SHELL;
+    /* A rule, plan or grant of the recorded run need not bind the next. */
+    if (decision->rule && asb_list_of_rule(decision->rule) == ASB_LIST_COUNT &&
+        !asb_text_starts(decision->rule, "builtin."))
+        return ASB_OMIT_REFUSED;
     return by_list[asb_list_of_rule(decision->rule)];
 }
 

@@ -5,6 +5,7 @@
 #include "learn/commands.h"
 #include "learn/learner.h"
 #include "learn/names.h"
+#include "learn/network.h"
 
 #include <errno.h>
 #include <string.h>
@@ -125,6 +126,8 @@ static int gather_command(struct asb_learner *learner, const struct asb_need *ne
 
 int asb_learner_gather(void *learner, const struct asb_need *need)
 {
+    if (asb_need_is_network(need))
+        return asb_learner_gather_network(learner, need);
     /* What is only named in a command is learnt in the second pass, if it is still refused then. */
     if (need->whole || need->evident)
         return 0;

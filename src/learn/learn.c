@@ -2,7 +2,7 @@
 
 #include "learn/commands.h"
 #include "learn/generalise.h"
-#include "learn/learner.h"
+#include "learn/network.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 const char *asb_omit_name(unsigned bit)
 {
     static const char *const names[] = {
-        "secrets", "protected", "outside", "refused", "fixed", "unfit", "shell",
+        "secrets", "protected", "outside", "refused", "private", "fixed", "unfit", "shell",
     };
 
     return bit < ASB_COUNT(names) ? names[bit] : NULL;
@@ -24,6 +24,7 @@ static void release_learner(struct asb_learner *learner)
     asb_trail_release(&learner->host);
     asb_map_release(&learner->forms);
     asb_map_release(&learner->commands);
+    asb_map_release(&learner->hosts);
     asb_map_release(&learner->omitted);
 }
 
@@ -114,6 +115,7 @@ int asb_learn(const struct asb_lesson *lesson, struct asb_proposal *proposal,
         proposal,
         .forms.value_size = sizeof(unsigned),
         .commands.value_size = sizeof(unsigned),
+        .hosts.value_size = sizeof(unsigned),
         .omitted.value_size = 1,
     };
 
@@ -126,6 +128,7 @@ int asb_learn(const struct asb_lesson *lesson, struct asb_proposal *proposal,
         result = compile_candidate(&learner, error);
     if (result == 0)
         result = pass(&learner, asb_learner_amend, error);
+    asb_learner_finish_network(&learner);
     if (result == 0 && learner.overwhelmed)
         return asb_fail(error, E2BIG,
                         "the learnt patterns cover more that must stay refused than %d entries can "
@@ -138,6 +141,8 @@ void asb_proposal_release(struct asb_proposal *proposal)
 {
     for (enum asb_list_id list = 0; list < ASB_LIST_COUNT; list++)
         asb_draft_list_release(&proposal->lists[list]);
+    for (enum asb_network_list list = 0; list < ASB_NETWORK_LIST_COUNT; list++)
+        asb_list_release(&proposal->network[list]);
     for (size_t i = 0; i < proposal->omission_count; i++)
         free(proposal->omissions[i].subject);
     free(proposal->omissions);

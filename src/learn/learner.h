@@ -24,6 +24,7 @@ struct asb_learner {
     struct asb_trail host;
     struct asb_map forms;    /* sightings by program and subcommand */
     struct asb_map commands; /* sightings by exact words */
+    struct asb_map hosts;    /* by entry, a bit for each network list that has it */
     struct asb_map omitted;
     bool bytecode; /* Python's cache was used */
     size_t amendments;
@@ -45,6 +46,10 @@ struct asb_trail *asb_learner_trail(struct asb_learner *learner, const struct as
 
 /* Whether a command came with an objected entry command, and a deny list refused its like. */
 bool asb_sightings_are_suspect(unsigned sightings);
+
+/* Notes that something is left out, once. */
+ASB_MUST_CHECK int asb_learner_omit(struct asb_learner *learner, enum asb_action_kind kind,
+                                    const char *subject, unsigned reasons);
 
 /* The two passes, as need visitors. */
 int asb_learner_gather(void *learner, const struct asb_need *need);

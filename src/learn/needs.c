@@ -207,6 +207,10 @@ static int on_event(void *context, const struct asb_event *event)
         offer_write(replay, event);
     else if (event->type == ASB_EVENT_NET_CONNECT)
         offer(replay, &(struct asb_need){ASB_ACTION_NET_CONNECT}, true);
+    else if (event->type == ASB_EVENT_NET_LOOKUP)
+        offer(replay, &(struct asb_need){ASB_ACTION_NET_LOOKUP}, true);
+    else if (event->type == ASB_EVENT_HTTP_REQUEST)
+        offer(replay, &(struct asb_need){ASB_ACTION_HTTP_REQUEST}, true);
     else if (event->type == ASB_EVENT_HOST_CONTROL)
         offer(replay, &(struct asb_need){ASB_ACTION_HOST_CONTROL}, true);
     return replay->result;
@@ -240,11 +244,28 @@ static struct asb_decision decide_program(const struct asb_context *context,
     return asb_decide(context, &action);
 }
 
+struct asb_action asb_need_action(const struct asb_need *need)
+{
+    const struct asb_event *event = need->event;
+
+    if (need->path)
+        return (struct asb_action){need->kind, need->path, .facts = need->facts};
+    return (struct asb_action){
+        need->kind,
+        event->target,
+        .facts = event->decision.facts & (ASB_FACT_OWN | ASB_FACT_HOST_ADDRESS),
+        .method = event->method,
+        .program = event->program,
+        .program_sha256 = event->program_sha256,
+        .address = event->address,
+        .protocol = event->protocol,
+    };
+}
+
 struct asb_decision asb_need_decide(const struct asb_policy *policy, const struct asb_need *need)
 {
     struct asb_context context = {policy, need->layout};
-    struct asb_action action = {need->kind, need->path ? need->path : need->event->target, NULL,
-                                need->facts};
+    struct asb_action action = asb_need_action(need);
     struct asb_firewall_answer answer;
     bool unsure;
 

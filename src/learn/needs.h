@@ -40,5 +40,8 @@ typedef int asb_need_visitor(void *context, const struct asb_need *need);
 ASB_MUST_CHECK int asb_needs_each(struct asb_record *record, const char *home,
                                   asb_need_visitor *visit, void *context, struct asb_error *error);
 
+/* The need as an action. Of a run's state it keeps only what a policy cannot change. */
+struct asb_action asb_need_action(const struct asb_need *need);
+
 /* What `policy` would say. A refusal in an entry command that would not stop it is no refusal. */
 struct asb_decision asb_need_decide(const struct asb_policy *policy, const struct asb_need *need);

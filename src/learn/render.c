@@ -25,9 +25,13 @@ static const char *const introductions[ASB_LIST_COUNT] = {
 };
 
 static const char *const actions[] = {
-    [ASB_ACTION_FILE_READ] = "read",       [ASB_ACTION_FILE_WRITE] = "write",
-    [ASB_ACTION_PROCESS_EXEC] = "run",     [ASB_ACTION_NET_CONNECT] = "connect",
+    [ASB_ACTION_FILE_READ] = "read",
+    [ASB_ACTION_FILE_WRITE] = "write",
+    [ASB_ACTION_PROCESS_EXEC] = "run",
+    [ASB_ACTION_NET_CONNECT] = "connect",
     [ASB_ACTION_HOST_CONTROL] = "control",
+    [ASB_ACTION_NET_LOOKUP] = "resolve",
+    [ASB_ACTION_HTTP_REQUEST] = "authenticate",
 };
 
 static const char *key_name(enum asb_list_id id)
@@ -57,6 +61,67 @@ static void add_list(struct asb_buffer *out, enum asb_list_id id, const struct a
                               "", entry->note);
         asb_buffer_add_byte(out, '\n');
     }
+}
+
+/* Adds the credential at `*at` with all its hosts, which sorting has put next to each other. */
+static void add_credential(struct asb_buffer *out, const struct asb_list *list, size_t *at)
+{
+    const char *first = list->items[*at];
+    size_t length = strcspn(first, " ");
+
+    asb_buffer_format(out, "{\"env\": \"%.*s\", \"hosts\": [\"%s\"", (int)length, first,
+                      first + length + 1);
+    while (*at + 1 < list->count && strncmp(list->items[*at + 1], first, length + 1) == 0)
+        asb_buffer_format(out, ", \"%s\"", list->items[++*at] + length + 1);
+    asb_buffer_add_text(out, "]}");
+}
+
+/* Puts `before` ahead of the first entry, and `between` ahead of the others. */
+static void add_network_entries(struct asb_buffer *out, const struct asb_proposal *proposal,
+                                enum asb_network_list id, const char *before, const char *between)
+{
+    const struct asb_list *list = &proposal->network[id];
+
+    for (size_t i = 0; i < list->count; i++) {
+        asb_buffer_add_text(out, i == 0 ? before : between);
+        if (id == ASB_NETWORK_CREDENTIALS)
+            add_credential(out, list, &i);
+        else
+            asb_text_json(out, list->items[i], strlen(list->items[i]));
+    }
+}
+
+static void add_network_yaml(struct asb_buffer *out, const struct asb_proposal *proposal)
+{
+    if (!proposal->online) {
+        asb_buffer_add_text(out, proposal->was_online ? "\nallow_network: false\n" : "");
+        return;
+    }
+    asb_buffer_add_text(out, "\n# What was connected to.\nallow_network: true\nnetwork:\n");
+    for (enum asb_network_list id = 0; id < ASB_NETWORK_LIST_COUNT; id++) {
+        if (!proposal->written[id])
+            continue;
+        asb_buffer_format(out, "  %s:", asb_key_word(asb_key(asb_network_list_key(id))));
+        add_network_entries(out, proposal, id, "\n    - ", "\n    - ");
+        asb_buffer_add_text(out, proposal->network[id].count ? "\n" : " []\n");
+    }
+}
+
+static void add_network_json(struct asb_buffer *out, const struct asb_proposal *proposal)
+{
+    if (proposal->online || proposal->was_online)
+        asb_json_flag(out, "allow_network", proposal->online);
+    if (!proposal->online)
+        return;
+    asb_json_raw(out, "network", "{");
+    for (enum asb_network_list id = 0; id < ASB_NETWORK_LIST_COUNT; id++) {
+        if (!proposal->written[id])
+            continue;
+        asb_json_raw(out, asb_key_word(asb_key(asb_network_list_key(id))), "[");
+        add_network_entries(out, proposal, id, "", ",");
+        asb_buffer_add_byte(out, ']');
+    }
+    asb_buffer_add_byte(out, '}');
 }
 
 static void add_reasons(struct asb_buffer *out, unsigned reasons)
@@ -120,6 +185,7 @@ void asb_proposal_yaml(struct asb_buffer *out, const struct asb_proposal *propos
     for (enum asb_list_id id = 0; id < ASB_LIST_COUNT; id++)
         if (is_shown(proposal, id))
             add_list(out, id, &proposal->lists[id]);
+    add_network_yaml(out, proposal);
     add_omissions(out, proposal);
 }
 
@@ -138,6 +204,7 @@ void asb_proposal_json(struct asb_buffer *out, const struct asb_proposal *propos
             asb_json_text(out, NULL, proposal->lists[id].entries[i].text);
         asb_buffer_add_byte(out, ']');
     }
+    add_network_json(out, proposal);
     asb_buffer_add_byte(out, '}');
 
     asb_json_raw(out, "left_out", "[");

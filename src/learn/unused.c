@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "learn/needs.h"
+#include "learn/network.h"
 #include "learn/variant.h"
 #include "policy/settings.h"
 
@@ -81,8 +81,10 @@ static int add_grant(struct asb_policy_grants *grants, enum asb_key_id key,
 {
     if (asb_array_grow(&grants->items, grants->count, sizeof *grants->items) < 0)
         return -ENOMEM;
+    /* A credential's command might hold a secret. */
+    const char *text = asb_key(key)->withheld ? asb_entry_name(asb_key(key), entry) : entry->text;
     grants->items[grants->count++] =
-        (struct asb_policy_grant){asb_key(key)->name, entry->text, entry->origin, use};
+        (struct asb_policy_grant){asb_key(key)->name, text, entry->origin, use};
     return 0;
 }
 
@@ -134,6 +136,40 @@ static int list_grants(struct survey *survey, enum asb_list_id list)
     return asb_variant_inherit(&survey->strict, survey->policy, list, is_no_exception, NULL, false);
 }
 
+static int list_network_grants(struct survey *survey)
+{
+    static const enum asb_key_id keys[] = {
+        ASB_KEY_ALLOWED_DOMAINS,
+        ASB_KEY_DENIED_DOMAINS,
+        ASB_KEY_ALLOWED_ADDRESSES,
+        ASB_KEY_PRIVATE_ADDRESSES,
+        ASB_KEY_DENIED_ADDRESSES,
+        ASB_KEY_ALLOWED_PORTS,
+        ASB_KEY_REQUEST_RULES,
+        ASB_KEY_CREDENTIALS,
+        ASB_KEY_HOST_PORTS,
+        ASB_KEY_HOST_SOCKETS,
+        ASB_KEY_NPM,
+        ASB_KEY_PYPI,
+    };
+    int result = 0;
+
+    for (size_t i = 0; i < ASB_COUNT(keys); i++) {
+        const struct asb_setting *setting = &survey->policy->settings->of[keys[i]];
+
+        for (size_t j = 0; result == 0 && j < setting->count; j++) {
+            const struct asb_entry *entry = &setting->entries[j];
+
+            if (!is_authors(entry->origin) || (entry->text[0] == '!') != asb_key(keys[i])->excepts)
+                continue;
+            result = add_grant(survey->grants, keys[i], entry, ASB_GRANT_UNUSED);
+            if (result == 0)
+                result = watch_entry(survey, entry->text);
+        }
+    }
+    return result;
+}
+
 static int list_all_grants(struct survey *survey)
 {
     const struct asb_setting *variables = &survey->policy->settings->of[ASB_KEY_ALLOWED_ENV];
@@ -141,6 +177,8 @@ static int list_all_grants(struct survey *survey)
 
     for (enum asb_list_id list = 0; result == 0 && list < ASB_LIST_COUNT; list++)
         result = list_grants(survey, list);
+    if (result == 0)
+        result = list_network_grants(survey);
     for (size_t i = 0; result == 0 && i < variables->count; i++)
         result = add_grant(survey->grants, ASB_KEY_ALLOWED_ENV, &variables->entries[i],
                            ASB_GRANT_UNKNOWN);
@@ -157,7 +195,7 @@ static int load_ancestors(struct survey *survey, struct asb_error *error)
     if (!survey->ancestors)
         return asb_fail_system(error, ENOMEM, "cannot list the grants");
     /* The first file is the workspace's own, which is not read. The default takes its place. */
-    for (size_t i = 0; result == 0 && i < files->count; i++) {
+    for (size_t i = 0; result == 0 && i < survey->policy->source_count; i++) {
         request.file = i > 0 ? files->items[i] : NULL;
         request.workspace = i > 0 ? survey->request->workspace : ASB_NO_WORKSPACE;
         result = asb_policy_load(&request, &survey->ancestors[survey->ancestor_count++], error);
@@ -203,11 +241,22 @@ static void credit_exceptions(const struct survey *survey, const struct asb_need
     }
 }
 
+static void credit_entry(void *context, const char *text)
+{
+    const struct survey *survey = context;
+    const size_t *grant = asb_map_find(&survey->by_text, &text, sizeof text);
+
+    if (grant)
+        survey->grants->items[*grant].use = ASB_GRANT_USED;
+}
+
 static int credit(void *context, const struct asb_need *need)
 {
     const struct survey *survey = context;
     struct asb_need known = *need;
 
+    if (asb_need_is_network(need))
+        asb_network_credit(survey->policy, need, credit_entry, context);
     if (need->whole || (!need->path && !need->argv))
         return 0;
     if (need->path && !need->refusal && asb_text_ends(need->path, ".git/config"))
@@ -215,10 +264,7 @@ static int credit(void *context, const struct asb_need *need)
     struct asb_decision decision = asb_need_decide(survey->policy, &known);
     if (decision.verdict == ASB_VERDICT_DENY)
         return 0;
-    const size_t *grant =
-        asb_map_find(&survey->by_text, &decision.pattern, sizeof decision.pattern);
-    if (grant)
-        survey->grants->items[*grant].use = ASB_GRANT_USED;
+    credit_entry(context, decision.pattern);
     credit_exceptions(survey, need);
     return 0;
 }

@@ -8,11 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
 #define LOCALHOST "localhost"
 
 enum {
-    LABEL_MAX = 63,
     V4_OFFSET = 12,
     V4_BITS = 8 * V4_OFFSET,
     ALL_BITS = 128,
@@ -128,46 +126,18 @@ static bool split_port(struct span *host, uint16_t *port)
     return asb_port_parse(colon + 1, (size_t)(end - colon - 1), port);
 }
 
-static bool is_number(const char *label)
-{
-    if (label[0] == '0' && label[1] == 'x')
-        return label[2 + strspn(label + 2, DIGITS "abcdef")] == '\0';
-    return label[strspn(label, DIGITS)] == '\0';
-}
-
-static bool is_name(const char *name)
-{
-    for (;;) {
-        size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz-_" DIGITS);
-
-        if (length == 0 || length > LABEL_MAX)
-            return false;
-        if (name[length] != '.')
-            return name[length] == '\0' && !is_number(name);
-        name += length + 1;
-    }
-}
-
 static bool parse_host(struct span span, struct asb_endpoint *endpoint)
 {
-    bool rooted = span.length > 0 && span.text[span.length - 1] == '.';
+    struct asb_host host;
+    struct asb_error error;
 
-    span.length -= rooted;
-    if (span.length >= ASB_HOST_SIZE || memchr(span.text, '\0', span.length))
+    if (asb_host_parse(span.text, span.length, &host, &error) < 0)
         return false;
-    for (size_t i = 0; i < span.length; i++) {
-        char byte = span.text[i];
-
-        endpoint->host[i] = (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
-    }
-    endpoint->host[span.length] = '\0';
-    endpoint->numeric = !is_name(endpoint->host);
-    endpoint->ip = (struct asb_ip){0};
-    if (!endpoint->numeric)
-        return true;
-    if (rooted || !asb_ip_parse(endpoint->host, &endpoint->ip))
-        return false;
-    asb_ip_format(&endpoint->ip, endpoint->host);
+    memcpy(endpoint->host, host.text, sizeof host.text);
+    endpoint->numeric = host.family != AF_UNSPEC;
+    memcpy(endpoint->ip.bytes, host.address, sizeof host.address);
+    if (host.family == AF_INET)
+        endpoint->ip = asb_ip_from_v4(host.address);
     return true;
 }
 
@@ -176,6 +146,12 @@ bool asb_endpoint_parse(const char *text, size_t length, struct asb_endpoint *en
     struct span host = {text, length};
 
     return split_port(&host, &endpoint->port) && parse_host(host, endpoint);
+}
+
+bool asb_endpoint_is_loopback(const struct asb_endpoint *endpoint)
+{
+    return endpoint->numeric ? asb_ip_is_loopback(&endpoint->ip)
+                             : strcmp(endpoint->host, LOCALHOST) == 0;
 }
 
 void asb_endpoint_format(const struct asb_endpoint *endpoint, char text[ASB_AUTHORITY_SIZE])

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ASB_IP_TEXT_SIZE 46                   /* INET6_ADDRSTRLEN */
+#define ASB_IP_TEXT_SIZE 46 /* INET6_ADDRSTRLEN */
 
 /* In network order. IPv4 is held as ::ffff:a.b.c.d, so both its spellings are one value. */
 struct asb_ip {
@@ -40,11 +40,11 @@ struct asb_endpoint {
     uint16_t port; /* 0 if none was given */
 };
 
-/*
- * Reads HOST, HOST:PORT, [IPV6]:PORT or IPV6. A name is labels of 1 to 63 letters, digits, "-" and
- * "_". Its last is no number, since resolvers read "127.1" and "0x7f000001" as addresses.
- */
+/* Reads HOST, HOST:PORT, [IPV6]:PORT or IPV6, where a host is as asb_host_parse() takes it. */
 bool asb_endpoint_parse(const char *text, size_t length, struct asb_endpoint *endpoint);
+
+/* Whether it is "localhost", or an address of the loopback. */
+bool asb_endpoint_is_loopback(const struct asb_endpoint *endpoint);
 
 /* The one spelling that asb_endpoint_parse() reads back. */
 void asb_endpoint_format(const struct asb_endpoint *endpoint, char text[ASB_AUTHORITY_SIZE]);

@@ -133,6 +133,7 @@ int asb_named_files_list(struct asb_policy *policy, struct asb_error *error)
 {
     int result = 0;
 
+    policy->source_count = policy->files.count;
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
         const struct asb_setting *setting = &policy->settings->of[id];
         const struct asb_key *key = asb_key(id);

@@ -81,6 +81,7 @@ struct asb_policy {
 
     /* Absolute paths of the files it came from or trusts, as named and as resolved. */
     struct asb_list files;
+    size_t source_count; /* the first so many of them are policies */
     /* Those of them that hold a credential. */
     struct asb_list secrets;
     /* Lines for the user, such as what an untrusted file tried to widen. */

@@ -60,6 +60,7 @@ static int combine(const struct asb_policy *running, struct asb_policy *fresh,
     policy->nodes = fresh->nodes;
     fresh->names = (struct asb_list){0};
     fresh->nodes = empty;
+    policy->source_count = running->source_count;
     policy->pinned = fresh->pinned;
     policy->distrusted = fresh->distrusted;
     return result;

@@ -94,7 +94,7 @@ def test_what_no_policy_allows_is_never_learnt(scene):
     record(scene, events)
     answer = learn(scene, "--include", "secrets,protected,outside,refused", "last")
     assert answer["policy"]["allowed_paths_write"] == answer["policy"]["allowed_commands"] == []
-    assert list(left_out(answer).values()) == [["fixed"], ["fixed"], ["shell"]]
+    assert list(left_out(answer).values()) == [["private"], ["fixed"], ["shell"]]
 
 
 PIECES = [b"*", b"**", b"?", b"[a]", b"\\", b"!", b"~", b"$H", b"{a,b}", b"#", b" ", b'"', b"'"]
