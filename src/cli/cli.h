@@ -24,7 +24,7 @@ struct asb_option {
     enum {
         ASB_OPTION_ONCE,
         ASB_OPTION_REPEATED,
-        ASB_OPTION_SECRET, /* an empty value counts as absent, as an unset CI secret gives one */
+        ASB_OPTION_SECRET, /* repeated; an empty value, as an unset CI secret gives, is absent */
     } use;
 };
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     EXIT_CANNOT_START = 125,
@@ -34,16 +35,22 @@ static int store(const struct asb_verb *verb, int row, struct asb_arguments *arg
 {
     const struct asb_option *option = &verb->options[row];
     const char **value = &arguments->options[row];
+    struct asb_list *values = &arguments->repeated[row];
 
-    if (*value && option->value && option->use != ASB_OPTION_REPEATED)
+    if (*value && option->value && option->use == ASB_OPTION_ONCE)
         return asb_fail(error, EINVAL, "--%s is given twice", option->name);
     if (option->value && optarg[0] == '\0')
         return option->use == ASB_OPTION_SECRET
                    ? 0
                    : asb_fail(error, EINVAL, "--%s is empty", option->name);
-    if (option->use == ASB_OPTION_REPEATED && asb_list_add(&arguments->repeated[row], optarg) < 0)
+    if (option->use != ASB_OPTION_ONCE && asb_list_add(values, optarg) < 0)
         return asb_fail_system(error, ENOMEM, "cannot keep --%s", option->name);
     *value = option->value ? optarg : "";
+    /* A warden is a fork, so the sandbox could read our arguments in /proc. */
+    if (option->use == ASB_OPTION_SECRET) {
+        explicit_bzero(optarg, strlen(optarg));
+        *value = values->items[values->count - 1];
+    }
     return 0;
 }
 
