@@ -19,7 +19,7 @@ enum likeness {
     ALIKE,
 };
 
-int asb_plan_set_mode(const struct asb_plan *plan, const char *path, uint32_t mode)
+int asb_undo_plan_set_mode(const struct asb_undo_plan *plan, const char *path, uint32_t mode)
 {
     const char *name;
     ASB_AUTO_CLOSE int parent = asb_parent_open(plan->history->workspace, path, &name);
@@ -56,7 +56,7 @@ static bool same_metadata(const struct asb_saved *then, const struct asb_saved *
     return asb_same_file(then, now) && then->size == now->size && then->modified == now->modified;
 }
 
-static enum likeness compare_contents(const struct asb_plan *plan, const char *path,
+static enum likeness compare_contents(const struct asb_undo_plan *plan, const char *path,
                                       const struct asb_saved *then, const struct asb_saved *now)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer present = {0};
@@ -80,7 +80,7 @@ static bool stages_the_same(const struct asb_history *history, const struct asb_
            memcmp(digest, asb_history_bytes(history, &touched->final), sizeof digest) == 0;
 }
 
-static bool is_as_left(const struct asb_plan *plan, const struct asb_touched *touched,
+static bool is_as_left(const struct asb_undo_plan *plan, const struct asb_touched *touched,
                        const struct asb_saved *now)
 {
     const struct asb_saved *final = &touched->final;
@@ -110,14 +110,14 @@ static bool is_half_restored(const struct asb_saved *first, const struct asb_sav
     return S_ISLNK(now->mode) ? false : !S_ISREG(now->mode) || likeness != UNLIKE;
 }
 
-static void report(struct asb_step *step, enum asb_undo_outcome outcome)
+static void report(struct asb_undo_step *step, enum asb_undo_outcome outcome)
 {
     step->kind = ASB_STEP_REPORT;
     step->outcome = outcome;
 }
 
-static void judge(const struct asb_plan *plan, const struct asb_touched *touched,
-                  struct asb_step *step)
+static void judge(const struct asb_undo_plan *plan, const struct asb_touched *touched,
+                  struct asb_undo_step *step)
 {
     const struct asb_saved *first = &touched->first;
     const struct asb_saved *now = &step->now;
@@ -146,7 +146,7 @@ static void judge(const struct asb_plan *plan, const struct asb_touched *touched
 }
 
 /* A file too large to save may merely have been renamed, and then its new name is all there is. */
-static int spare_only_copies(const struct asb_plan *plan)
+static int spare_only_copies(const struct asb_undo_plan *plan)
 {
     const struct asb_history *history = plan->history;
     ASB_AUTO(asb_map_release) struct asb_map lost = {0};
@@ -159,7 +159,7 @@ static int spare_only_copies(const struct asb_plan *plan)
             return -ENOMEM;
     }
     for (size_t i = 0; i < history->count; i++) {
-        struct asb_step *step = &plan->steps[i];
+        struct asb_undo_step *step = &plan->steps[i];
 
         if (step->kind == ASB_STEP_RESTORE && has_contents(&step->now) &&
             asb_map_find(&lost, (uint64_t[]){step->now.inode, step->now.born},
@@ -232,7 +232,7 @@ static bool is_setting(const char *inner)
  * References, index and objects only make sense together. Entries `start` to `end` are those below
  * the .git folder whose path is `length` bytes long.
  */
-static int judge_repository(struct asb_plan *plan, size_t start, size_t end, size_t length)
+static int judge_repository(struct asb_undo_plan *plan, size_t start, size_t end, size_t length)
 {
     const struct asb_history *history = plan->history;
     const struct asb_touched *top = asb_history_find(history, history->touched[start].path, length);
@@ -264,7 +264,7 @@ static int judge_repository(struct asb_plan *plan, size_t start, size_t end, siz
                            (int)length, history->touched[start].path);
 }
 
-static int judge_repositories(struct asb_plan *plan)
+static int judge_repositories(struct asb_undo_plan *plan)
 {
     const struct asb_history *history = plan->history;
     int result = 0;
@@ -283,13 +283,13 @@ static int judge_repositories(struct asb_plan *plan)
     return result;
 }
 
-int asb_plan_make(struct asb_plan *plan)
+int asb_undo_plan_make(struct asb_undo_plan *plan)
 {
     const struct asb_history *history = plan->history;
 
     for (size_t i = 0; i < history->count; i++) {
         const struct asb_touched *touched = &history->touched[i];
-        struct asb_step *step = &plan->steps[i];
+        struct asb_undo_step *step = &plan->steps[i];
 
         step->failure = -asb_history_look(history, touched->path, &step->now);
         if (step->failure) {
@@ -297,7 +297,8 @@ int asb_plan_make(struct asb_plan *plan)
             continue;
         }
         if (S_ISDIR(step->now.mode) && (step->now.mode & S_IRWXU) != S_IRWXU)
-            step->unlocked = asb_plan_set_mode(plan, touched->path, step->now.mode | S_IRWXU) == 0;
+            step->unlocked =
+                asb_undo_plan_set_mode(plan, touched->path, step->now.mode | S_IRWXU) == 0;
         judge(plan, touched, step);
     }
     int result = spare_only_copies(plan);

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 
 struct undo {
-    struct asb_plan plan;
+    struct asb_undo_plan plan;
     const char **sound_names; /* by `order`: a name under which that file is as at first */
 };
 
@@ -18,7 +18,7 @@ struct undo {
 struct job {
     struct undo *undo;
     const struct asb_touched *touched;
-    struct asb_step *step;
+    struct asb_undo_step *step;
     int parent;
     const char *name;
 };
@@ -77,7 +77,7 @@ static int rewrite(const struct job *job)
 static int clear(const struct job *job)
 {
     const struct asb_saved *first = &job->touched->first;
-    struct asb_step *step = job->step;
+    struct asb_undo_step *step = job->step;
 
     if (!step->now.mode || (S_ISDIR(step->now.mode) && S_ISDIR(first->mode)))
         return 0;
@@ -166,7 +166,7 @@ static int make_parent(int workspace, const char *path, const char **name)
     return asb_parent_open(workspace, path, name);
 }
 
-static void note_result(struct asb_step *step, int result)
+static void note_result(struct asb_undo_step *step, int result)
 {
     if (result < 0) {
         step->kind = ASB_STEP_REPORT;
@@ -188,7 +188,7 @@ static void run_job(struct undo *undo, size_t index, int (*work)(const struct jo
 static void carry_out(struct undo *undo)
 {
     const struct asb_history *history = undo->plan.history;
-    struct asb_step *steps = undo->plan.steps;
+    struct asb_undo_step *steps = undo->plan.steps;
 
     for (size_t i = history->count; i-- > 0;) {
         const struct asb_touched *touched = &history->touched[i];
@@ -205,20 +205,20 @@ static void carry_out(struct undo *undo)
 }
 
 /* Last, and from the inside out, since a folder's mode may shut us out of it. */
-static void set_folder_modes(const struct asb_plan *plan, bool carried_out)
+static void set_folder_modes(const struct asb_undo_plan *plan, bool carried_out)
 {
     for (size_t i = plan->history->count; i-- > 0;) {
         const struct asb_touched *touched = &plan->history->touched[i];
-        struct asb_step *step = &plan->steps[i];
+        struct asb_undo_step *step = &plan->steps[i];
 
         if (carried_out && step->kind == ASB_STEP_RESTORE && S_ISDIR(touched->first.mode))
-            note_result(step, asb_plan_set_mode(plan, touched->path, touched->first.mode));
+            note_result(step, asb_undo_plan_set_mode(plan, touched->path, touched->first.mode));
         else if (step->unlocked)
-            note_result(step, asb_plan_set_mode(plan, touched->path, step->now.mode));
+            note_result(step, asb_undo_plan_set_mode(plan, touched->path, step->now.mode));
     }
 }
 
-static void report(const struct asb_plan *plan, asb_undo_visitor *visit, void *context)
+static void report(const struct asb_undo_plan *plan, asb_undo_visitor *visit, void *context)
 {
     for (size_t i = 0; i < plan->history->count; i++)
         if (plan->steps[i].kind != ASB_STEP_NONE)
@@ -230,7 +230,7 @@ static void report(const struct asb_plan *plan, asb_undo_visitor *visit, void *c
         visit(context, plan->new_repositories.items[i], ASB_UNDO_NEW_REPOSITORY, 0);
 }
 
-static bool any_failed(const struct asb_plan *plan)
+static bool any_failed(const struct asb_undo_plan *plan)
 {
     for (size_t i = 0; i < plan->history->count; i++)
         if (plan->steps[i].failure != 0)
@@ -268,7 +268,7 @@ int asb_history_undo(const struct asb_history *history, bool force, asb_undo_vis
     int result = begin(&undo, error);
     if (result < 0)
         return result;
-    result = asb_plan_make(&undo.plan);
+    result = asb_undo_plan_make(&undo.plan);
     if (result == 0)
         carry_out(&undo);
     set_folder_modes(&undo.plan, result == 0);
