@@ -1,6 +1,7 @@
 #include "broker/address.h"
 
 #include "base/cleanup.h"
+#include "broker/plea.h"
 
 #include <arpa/inet.h>
 #include <linux/inet_diag.h>
@@ -54,6 +55,40 @@ bool asb_address_is_loopback(const struct asb_address *address)
     if (address->any.sa_family == AF_INET)
         return ntohl(address->four.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     return IN6_IS_ADDR_LOOPBACK(&address->six.sin6_addr);
+}
+
+int asb_synthetic_number(int family, const void *bytes)
+{
+    static const uint8_t prefix[] = {ASB_SYNTHETIC_PREFIX};
+    size_t skipped = family == AF_INET6 ? sizeof prefix : 0;
+    uint32_t last;
+
+    memcpy(&last, (const char *)bytes + skipped, sizeof last);
+    uint32_t number = ntohl(last) - ASB_SYNTHETIC_FIRST;
+    return memcmp(bytes, prefix, skipped) == 0 && number < ASB_SYNTHETIC_COUNT ? (int)number : -1;
+}
+
+bool asb_address_is_synthetic(const struct asb_address *address)
+{
+    if (address->any.sa_family == AF_INET)
+        return asb_synthetic_number(AF_INET, &address->four.sin_addr) >= 0;
+    return asb_synthetic_number(AF_INET6, &address->six.sin6_addr) >= 0;
+}
+
+bool asb_address_is_resolver(const struct asb_address *address)
+{
+    return address->any.sa_family == AF_INET && asb_address_port(address) == ASB_RESOLVER_PORT &&
+           address->four.sin_addr.s_addr == inet_addr(ASB_RESOLVER_ADDRESS);
+}
+
+struct asb_address asb_address_mapped(const struct asb_address *four)
+{
+    struct asb_address mapped = {.six = {AF_INET6, four->four.sin_port},
+                                 .length = sizeof mapped.six};
+
+    mapped.six.sin6_addr.s6_addr32[2] = htonl(0xffff);
+    mapped.six.sin6_addr.s6_addr32[3] = four->four.sin_addr.s_addr;
+    return mapped;
 }
 
 static void abstract_text(const struct asb_address *address, char text[ASB_ADDRESS_TEXT_SIZE])

@@ -34,6 +34,24 @@ struct asb_address asb_address_reached(const struct asb_address *address);
 /* For what asb_address_reached() gives. */
 bool asb_address_is_loopback(const struct asb_address *address);
 
+/*
+ * The desk answers lookups with addresses in 198.18.0.0/15, or with these twelve bytes before such
+ * a one. They stand for names, and lead nowhere by themselves.
+ */
+#define ASB_SYNTHETIC_FIRST 0xc6120000U
+#define ASB_SYNTHETIC_COUNT 0x20000U
+#define ASB_SYNTHETIC_PREFIX 0xfd, 0x61, 0x73, 0x62, 0x6e, 0x65, 0, 0, 0, 0, 0, 0
+
+/* Which of those the 4 or 16 `bytes` are, counting from 0; or -1. */
+int asb_synthetic_number(int family, const void *bytes);
+
+/* These two are for what asb_address_reached() gives, too. */
+bool asb_address_is_synthetic(const struct asb_address *address);
+bool asb_address_is_resolver(const struct asb_address *address);
+
+/* An IPv4 address as an IPv6 socket takes it. */
+struct asb_address asb_address_mapped(const struct asb_address *four);
+
 uint16_t asb_address_port(const struct asb_address *address);
 
 /* "1.2.3.4:80", "[::1]:80", a path, or "@" and an abstract name with each NUL as "@". */

@@ -27,10 +27,15 @@ struct asb_held_call {
     int flags;
     struct sockaddr_storage address;
     socklen_t length;
+
+    asb_held_task *task; /* or NULL */
+    _Alignas(max_align_t) char argument[];
 };
 
-static int attempt(const struct asb_held_call *held)
+static int attempt(struct asb_held_call *held)
 {
+    if (held->task)
+        return held->task(&held->call, held->socket, held->object, held->argument);
     if (held->socket >= 0)
         return asb_outcome(
             connect(held->socket, (const struct sockaddr *)&held->address, held->length));
@@ -79,23 +84,25 @@ static bool copy_descriptor(int from, int *to)
     return from < 0 || *to >= 0;
 }
 
-static int hold(const struct asb_held_call *plan)
+static int hold(const struct asb_held_call *plan, const void *argument, size_t size)
 {
     struct asb_held *all = &plan->call.broker->held;
 
     collect(all);
     if (all->count == ASB_MAX_HELD)
         return -EAGAIN;
-    struct asb_held_call *held = malloc(sizeof *held);
+    struct asb_held_call *held = malloc(sizeof *held + size);
     if (!held)
         return -ENOMEM;
     memcpy(held, plan, sizeof *held);
+    if (argument)
+        memcpy(held->argument, argument, size);
     held->object = -1;
 
     int result = -ENFILE;
     if (copy_descriptor(plan->socket, &held->socket) &&
         copy_descriptor(plan->object, &held->object)) {
-        if (held->socket >= 0 && held->object >= 0) {
+        if (held->socket >= 0 && held->object >= 0 && !held->task) {
             struct sockaddr_un *address = (struct sockaddr_un *)&held->address;
 
             address->sun_family = AF_UNIX;
@@ -118,7 +125,8 @@ static int hold(const struct asb_held_call *plan)
 int asb_hold_open(struct asb_call *call, int object, int flags)
 {
     return hold(
-        &(struct asb_held_call){.call = *call, .socket = -1, .object = object, .flags = flags});
+        &(struct asb_held_call){.call = *call, .socket = -1, .object = object, .flags = flags},
+        NULL, 0);
 }
 
 int asb_hold_connect(struct asb_call *call, int socket, const void *address, socklen_t length,
@@ -129,7 +137,15 @@ int asb_hold_connect(struct asb_call *call, int socket, const void *address, soc
 
     if (address)
         memcpy(&plan.address, address, length);
-    return hold(&plan);
+    return hold(&plan, NULL, 0);
+}
+
+int asb_hold_task(struct asb_call *call, asb_held_task *task, int socket, int object,
+                  const void *argument, size_t size)
+{
+    struct asb_held_call plan = {.call = *call, .socket = socket, .object = object, .task = task};
+
+    return hold(&plan, argument, size);
 }
 
 /*
@@ -159,7 +175,7 @@ void asb_held_tend(struct asb_held *all)
     for (size_t i = 0; i < all->count; i++) {
         struct asb_held_call *held = all->calls[i];
 
-        if (!asb_call_is_waiting(&held->call) || has_signal(held->call.thread))
+        if (!asb_call_is_waiting(&held->call) || (!held->task && has_signal(held->call.thread)))
             interrupt(held);
     }
 }

@@ -24,6 +24,16 @@ ASB_MUST_CHECK int asb_hold_open(struct asb_call *call, int object, int flags);
 ASB_MUST_CHECK int asb_hold_connect(struct asb_call *call, int socket, const void *address,
                                     socklen_t length, int object);
 
+/* Returns a handler's result. It may block, but must give up when a call fails with EINTR. */
+typedef int asb_held_task(const struct asb_call *call, int socket, int object, void *argument);
+
+/*
+ * Runs `task` with copies of the descriptors and of `size` bytes of `argument`. It cannot be done
+ * twice, so the caller's signals wait for it.
+ */
+ASB_MUST_CHECK int asb_hold_task(struct asb_call *call, asb_held_task *task, int socket, int object,
+                                 const void *argument, size_t size);
+
 /* Collects the calls that have finished, and interrupts those whose callers have a signal. */
 void asb_held_tend(struct asb_held *held);
 

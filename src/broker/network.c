@@ -1,18 +1,24 @@
-/* bind, listen, connect and sendto. A sandbox may reach the sockets that it made, and no others. */
+/* bind, listen, connect and sendto. A sandbox reaches the sockets that it made, and the desk. */
+#include "policy/network.h"
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/address.h"
 #include "broker/claims.h"
 #include "broker/entries.h"
+#include "broker/facts.h"
 #include "broker/gate.h"
 #include "broker/handlers.h"
+#include "broker/plea.h"
+#include "broker/proc.h"
 #include "decide/rules.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 
 enum {
     NAME_OFFSET = offsetof(struct sockaddr_un, sun_path)
@@ -40,6 +46,11 @@ static bool shares_network(const struct asb_call *call)
 static bool is_audited(const struct asb_call *call)
 {
     return call->broker->setup.context.policy->mode == ASB_MODE_AUDIT;
+}
+
+static bool has_desk(const struct asb_call *call)
+{
+    return call->broker->setup.desk >= 0;
 }
 
 /* Without a namespace, abstract names are made private by a prefix that is the run's alone. */
@@ -80,6 +91,7 @@ static int refuse_datagram(struct asb_call *call, const struct asb_address *addr
                                      .type = ASB_EVENT_NET_CONNECT,
                                      .target = target,
                                      .decision = {ASB_VERDICT_DENY, .rule = ASB_RULE_DATAGRAM},
+                                     .imposed = true,
                                  });
 }
 
@@ -219,13 +231,36 @@ static bool is_optional_service(const char *path)
     return asb_text_among(path, services);
 }
 
+/* Whether the host has a socket at `path` that the jail's mounts hide, and its name there. */
+static bool is_hidden_socket(const struct asb_broker *broker, const char *path, char real[PATH_MAX])
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    struct stat status;
+
+    if (!asb_path_is_hidden(broker, path))
+        return false;
+    ASB_AUTO_CLOSE int fd =
+        (int)syscall(SYS_openat2, broker->setup.host_root, path, &how, sizeof how);
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           readlink(asb_fd_path(fd).text, real, PATH_MAX - 1) > 0;
+}
+
+static int connect_missing(struct asb_call *call, int socket, const struct asb_node *node)
+{
+    char real[PATH_MAX] = "";
+
+    if (has_desk(call) && is_hidden_socket(call->broker, node->path, real))
+        return asb_capture_path(call, socket, real, 0);
+    return asb_gate_missing(call, ASB_ACTION_FILE_READ, node);
+}
+
 static int connect_path(struct asb_call *call, int socket, const char *path)
 {
     ASB_NODE(node);
     int result = asb_resolve(call, AT_FDCWD, path, ASB_RESOLVE_FOLLOW, &node);
 
     if (result == -ENOENT || (result == 0 && !node.exists))
-        return asb_gate_missing(call, ASB_ACTION_FILE_READ, &node);
+        return connect_missing(call, socket, &node);
     if (result < 0 || !asb_node_is(&node, S_IFSOCK) || node.path[0] != '/')
         return result < 0 ? result : -ECONNREFUSED;
     int object = asb_node_object(&node);
@@ -234,48 +269,100 @@ static int connect_path(struct asb_call *call, int socket, const char *path)
 
     bool own = asb_claim_exists(call->broker->setup.claims, ASB_CLAIM_SOCKET,
                                 asb_claim_key_of_file(object, "").text);
-    result = asb_gate_act(call, ASB_ACTION_NET_CONNECT, node.path,
-                          own                              ? ASB_FACT_OWN
-                          : is_optional_service(node.path) ? ASB_FACT_ROUTINE
-                                                           : 0);
+    unsigned facts = own ? ASB_FACT_OWN : is_optional_service(node.path) ? ASB_FACT_ROUTINE : 0;
+    if (!own && has_desk(call) && !is_audited(call))
+        return asb_capture_path(call, socket, node.path, facts);
+    result = asb_gate_act(call, ASB_ACTION_NET_CONNECT, node.path, facts);
     return result < 0 ? result : asb_hold_connect(call, socket, NULL, 0, object);
 }
 
-static int admit_abstract(struct asb_call *call, struct asb_address *address)
+static bool is_host_socket(const struct asb_call *call, const char *name)
 {
-    char name[ASB_ADDRESS_TEXT_SIZE];
+    const struct asb_network *network = call->broker->setup.context.policy->network;
 
-    if (!is_audited(call))
-        return make_name_private(call, address);
-    asb_address_text(address, name);
-    bool own = asb_claim_exists(call->broker->setup.claims, ASB_CLAIM_SOCKET, name);
-    return asb_gate_act(call, ASB_ACTION_NET_CONNECT, name, own ? ASB_FACT_OWN : 0);
+    for (size_t i = 0; has_desk(call) && i < network->host_socket_count; i++)
+        if (network->host_sockets[i].path && strcmp(network->host_sockets[i].path, name) == 0)
+            return true;
+    return false;
 }
 
-/* Decides on an internet address. `socket` is -1 for a datagram that names its own. */
-static int admit_internet(struct asb_call *call, int socket, const struct asb_address *address)
+/* An abstract name is the run's own unless the policy gives it to the host. */
+static int connect_abstract(struct asb_call *call, int socket, struct asb_address *address)
+{
+    char name[ASB_ADDRESS_TEXT_SIZE];
+    int result;
+
+    asb_address_text(address, name);
+    if (is_audited(call)) {
+        bool own = asb_claim_exists(call->broker->setup.claims, ASB_CLAIM_SOCKET, name);
+
+        result = asb_gate_act(call, ASB_ACTION_NET_CONNECT, name, own ? ASB_FACT_OWN : 0);
+    } else if (is_host_socket(call, name)) {
+        return asb_capture_path(call, socket, name, 0);
+    } else {
+        result = make_name_private(call, address);
+    }
+    return result < 0 ? result
+                      : asb_hold_connect(call, socket, address->bytes, address->length, -1);
+}
+
+static int admit_address(struct asb_call *call, const struct asb_address *reached, unsigned facts)
+{
+    char target[ASB_ADDRESS_TEXT_SIZE];
+
+    asb_address_text(reached, target);
+    int result = asb_gate_act(call, ASB_ACTION_NET_CONNECT, target, facts);
+    if (result != -EACCES)
+        return result;
+    return asb_address_is_loopback(reached) ? -ECONNREFUSED : -ENETUNREACH;
+}
+
+/* Connecting a datagram socket sends nothing, and is how programs learn their own address. */
+static int admit_datagram(struct asb_call *call, const struct asb_address *address, bool sends)
 {
     struct asb_address reached = asb_address_reached(address);
     bool loopback = asb_address_is_loopback(&reached);
-    bool datagram = socket < 0 || asb_socket_option(socket, SO_TYPE) == SOCK_DGRAM ||
-                    asb_socket_is_stand_in(call, socket);
-    char target[ASB_ADDRESS_TEXT_SIZE];
-    unsigned facts = 0;
+    bool routine = !sends && asb_address_port(address) != ASB_RESOLVER_PORT;
 
-    /* getaddrinfo(3) connects to port 0 to sort addresses, and sends nothing. */
-    if (datagram && asb_address_port(address) == 0 && !is_audited(call))
-        return loopback && !shares_network(call) ? 0 : -ENETUNREACH;
-    if (loopback && datagram && shares_network(call) && !is_audited(call))
-        return refuse_datagram(call, &reached);
-    if (loopback && (datagram ? !shares_network(call) : whose_listener(call, &reached) > 0))
-        facts = ASB_FACT_OWN;
-    /* Connecting a datagram socket sends nothing, and is how programs learn their own address. */
-    if (datagram && socket >= 0 && asb_address_port(address) != 53)
-        facts |= ASB_FACT_ROUTINE;
+    /* Resolvers connect to the addresses that they have found, in order to sort them. */
+    if (!sends && has_desk(call) && asb_address_is_synthetic(&reached))
+        return -ENETUNREACH;
+    if (is_audited(call))
+        return admit_address(call, &reached, routine ? ASB_FACT_ROUTINE : 0);
+    if (loopback && !shares_network(call))
+        return 0;
+    if (asb_address_port(address) == 0 || (routine && has_desk(call)))
+        return -ENETUNREACH;
+    if (loopback || has_desk(call)) {
+        int result = refuse_datagram(call, &reached);
 
-    asb_address_text(&reached, target);
-    int result = asb_gate_act(call, ASB_ACTION_NET_CONNECT, target, facts);
-    return result != -EACCES ? result : loopback ? -ECONNREFUSED : -ENETUNREACH;
+        return result == -EACCES && !loopback ? -ENETUNREACH : result;
+    }
+    return admit_address(call, &reached, routine ? ASB_FACT_ROUTINE : 0);
+}
+
+/* An audit leaves the host's loopback as it is, but for name servers. */
+static bool goes_by_desk(const struct asb_call *call, const struct asb_address *reached)
+{
+    return has_desk(call) && (!is_audited(call) || !asb_address_is_loopback(reached) ||
+                              asb_address_port(reached) == ASB_RESOLVER_PORT);
+}
+
+static int connect_internet(struct asb_call *call, int socket, const struct asb_address *address)
+{
+    struct asb_address reached = asb_address_reached(address);
+    int result = 0;
+
+    if (asb_socket_option(socket, SO_TYPE) == SOCK_DGRAM || asb_socket_is_stand_in(call, socket))
+        result = admit_datagram(call, address, false);
+    else if (asb_address_is_loopback(&reached) && whose_listener(call, &reached) > 0)
+        result = admit_address(call, &reached, ASB_FACT_OWN);
+    else if (goes_by_desk(call, &reached))
+        return asb_capture_address(call, socket, &reached);
+    else
+        result = admit_address(call, &reached, 0);
+    return result < 0 ? result
+                      : asb_hold_connect(call, socket, address->bytes, address->length, -1);
 }
 
 /* The kernel picks what a wildcard means from the socket's own address; we must connect as checked.
@@ -293,7 +380,6 @@ static void spell_out_wildcard(struct asb_address *address)
 static int connect_to(struct asb_call *call, int socket, struct asb_address *address)
 {
     int family = asb_socket_option(socket, SO_DOMAIN);
-    int result = 0;
 
     if (family < 0)
         return family;
@@ -302,17 +388,14 @@ static int connect_to(struct asb_call *call, int socket, struct asb_address *add
     if (family == AF_UNIX) {
         if (address->any.sa_family != AF_UNIX || address->length == NAME_OFFSET)
             return -EINVAL;
-        if (!asb_address_is_abstract(address))
-            return connect_path(call, socket, address->bytes + NAME_OFFSET);
-        result = admit_abstract(call, address);
-    } else if (!asb_address_is_internet(address)) {
-        return -EAFNOSUPPORT;
-    } else {
-        spell_out_wildcard(address);
-        result = admit_internet(call, socket, address);
+        return asb_address_is_abstract(address)
+                   ? connect_abstract(call, socket, address)
+                   : connect_path(call, socket, address->bytes + NAME_OFFSET);
     }
-    return result < 0 ? result
-                      : asb_hold_connect(call, socket, address->bytes, address->length, -1);
+    if (!asb_address_is_internet(address))
+        return -EAFNOSUPPORT;
+    spell_out_wildcard(address);
+    return connect_internet(call, socket, address);
 }
 
 int asb_serve_connect(struct asb_call *call)
@@ -339,7 +422,7 @@ int asb_serve_sendto(struct asb_call *call)
     if (read_address(call, 4, &address) < 0)
         return ASB_CALL_CONTINUE;
     if (asb_address_is_internet(&address))
-        result = admit_internet(call, -1, &address);
+        result = admit_datagram(call, &address, true);
     else if (address.any.sa_family == AF_UNIX && !is_audited(call))
         result = refuse_datagram(call, &address);
     return result < 0 ? result : ASB_CALL_CONTINUE;

@@ -54,7 +54,8 @@ static int admit_tmpfile(struct asb_call *call, const struct asb_node *folder)
     struct asb_decision decision =
         asb_gate_judge(call->broker, ASB_ACTION_FILE_WRITE, folder, ASB_FACT_ROUTINE);
 
-    if (asb_decision_permits(&decision) || asb_text_among(folder->path, asb_shared_folders()))
+    if (asb_decision_permits(&decision) || asb_decision_holds(&decision) ||
+        asb_text_among(folder->path, asb_shared_folders()))
         return 0;
     return asb_gate_commit(call, folder, &decision, "create", NULL);
 }
@@ -169,9 +170,16 @@ static int open_once(struct asb_call *call, int flags, mode_t mode)
     bool change = writes(flags) || (flags & O_CREAT);
     unsigned how = (follow ? ASB_RESOLVE_FOLLOW : 0) | (change ? ASB_RESOLVE_CHANGE : 0) |
                    (flags & O_CREAT ? ASB_RESOLVE_CREATE : 0);
+    char instead[PATH_MAX];
     ASB_NODE(node);
     int result = asb_resolve_operands(call, 0, how, &node);
 
+    if ((result == 0 || result == -ENOENT) && !change &&
+        asb_stand_in_replaces(call->broker, &node, instead)) {
+        asb_node_release(&node);
+        node = (struct asb_node){.folder = -1, .object = -1};
+        result = asb_resolve(call, AT_FDCWD, instead, how, &node);
+    }
     if (result == 0)
         result = check_request(&node, flags);
     if (result == -ENOENT)

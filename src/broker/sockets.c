@@ -212,6 +212,7 @@ void asb_sockets_release(struct asb_sockets *sockets)
 {
     while (sockets->count > 0)
         drop(sockets, &sockets->kept[0]);
+    asb_capture_release(&sockets->capture);
 }
 
 static int hand_over(struct asb_call *call, int *fd, bool close_on_exec)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/attributes.h"
+#include "broker/capture.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -18,6 +18,7 @@ struct asb_call;
 
 struct asb_sockets {
     bool keeps_copies;
+    struct asb_capture capture;
     pthread_mutex_t lock; /* over the rest, which the threads of held calls change too */
     struct asb_kept_socket {
         int fd;

@@ -5,10 +5,12 @@
 #include "base/text.h"
 #include "broker/gate.h"
 #include "broker/git_config.h"
+#include "broker/plea.h"
 #include "broker/proc.h"
 #include "decide/places.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -37,7 +39,8 @@ bool asb_stand_in_applies(const struct asb_broker *broker, const struct asb_node
 {
     char room[PATH_MAX];
 
-    if (!asb_node_is(node, S_IFREG) || asb_decision_is_private(decision))
+    if (!asb_node_is(node, S_IFREG) || asb_decision_is_private(decision) ||
+        asb_decision_holds(decision))
         return false;
     if (asb_decision_permits(decision))
         return asb_git_config_is_filtered(broker, node);
@@ -47,6 +50,41 @@ bool asb_stand_in_applies(const struct asb_broker *broker, const struct asb_node
          !asb_layout_relative(broker->setup.context.layout, node->path, room)))
         return false;
     return asb_text_among(node->path, needed) || asb_git_config_is_filtered(broker, node);
+}
+
+const char *const *asb_system_bundles(void)
+{
+    static const char *const paths[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                        "/etc/pki/tls/certs/ca-bundle.crt",
+                                        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", NULL};
+
+    return paths;
+}
+
+static const char *replacement(const char *name)
+{
+    if (!asb_text_starts(name, "/etc/"))
+        return NULL;
+    if (strcmp(name, "/etc/resolv.conf") == 0)
+        return ASB_NETWORK_RESOLVER_FILE;
+    if (strcmp(name, "/etc/hosts") == 0)
+        return ASB_NETWORK_HOSTS_FILE;
+    return asb_text_among(name, asb_system_bundles()) ? ASB_NETWORK_BUNDLE_FILE : NULL;
+}
+
+bool asb_stand_in_replaces(const struct asb_broker *broker, const struct asb_node *node,
+                           char path[PATH_MAX])
+{
+    const struct asb_context *context = &broker->setup.context;
+    /* These are often links, so it is the name that was asked for that counts. */
+    const char *name = node->aliases.length > 0 ? node->aliases.data : node->path;
+    const char *file = broker->setup.desk >= 0 ? replacement(name) : NULL;
+
+    return file &&
+           asb_decide(context, &(struct asb_action){ASB_ACTION_FILE_READ, name}).verdict ==
+               ASB_VERDICT_ALLOW &&
+           snprintf(path, PATH_MAX, "%s/" ASB_SCRATCH_NETWORK "/%s", context->layout->scratch,
+                    file) < PATH_MAX;
 }
 
 /* Appends the line of a passwd or group file whose third field is `id`, without its members. */

@@ -1,7 +1,10 @@
 #include "jail/nest.h"
 
 #include "base/cleanup.h"
+#include "base/packet.h"
+#include "broker/plea.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
@@ -45,14 +48,48 @@ static int make_namespaces(struct asb_error *error)
     return 0;
 }
 
-/* Sends an empty error on success, then stays until the keeper has opened the namespaces. */
+struct order {
+    int family;
+    bool resolver;
+};
+
+static int become_resolver(int fd)
+{
+    struct sockaddr_in address = {
+        AF_INET, htons(ASB_RESOLVER_PORT), {inet_addr(ASB_RESOLVER_ADDRESS)}};
+    struct ifreq alias = {.ifr_name = "lo:dns"};
+
+    /* With AI_ADDRCONFIG, glibc looks up no IPv4 address while 127.0.0.1 is the only one here. */
+    memcpy(&alias.ifr_addr, &address, sizeof address);
+    if (ioctl(fd, SIOCSIFADDR, &alias) < 0)
+        return -1;
+    return bind(fd, (struct sockaddr *)&address, sizeof address);
+}
+
+static void serve_sockets(int channel)
+{
+    struct order order;
+
+    while (recv(channel, &order, sizeof order, 0) == sizeof order) {
+        /* What the user types at the terminal is not meant for this process. */
+        setsid();
+        ASB_AUTO_CLOSE int fd =
+            socket(order.family, (order.resolver ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
+        int result = fd < 0 || (order.resolver && become_resolver(fd) < 0) ? -errno : 0;
+
+        if (asb_packet_send(channel, &result, sizeof result, &fd, result == 0, 0) < 0)
+            return;
+    }
+}
+
+/* Sends an empty error on success, then stays until the keeper has no more use for it. */
 static _Noreturn void become_maker(int channel)
 {
     struct asb_error error = {""};
     int result = make_namespaces(&error);
 
     if (send(channel, &error, sizeof error, MSG_NOSIGNAL) > 0 && result == 0)
-        recv(channel, &error, sizeof error, 0);
+        serve_sockets(channel);
     _exit(EXIT_SUCCESS);
 }
 
@@ -71,15 +108,12 @@ void asb_nest_start(struct asb_nest *nest)
     nest->channel = ends[0];
 }
 
-int asb_nest_await(struct asb_nest *nest, struct asb_error *error)
+static int open_namespaces(struct asb_nest *nest, struct asb_error *error)
 {
-    ASB_AUTO_CLOSE int channel = asb_take_fd(&nest->channel);
     char path[64];
 
-    if (nest->namespaces[ASB_NEST_NAMESPACES - 1] >= 0)
-        return 0;
     /* Some hosts kill a process that tries. */
-    if (TEMP_FAILURE_RETRY(recv(channel, error, sizeof *error, 0)) != sizeof *error)
+    if (TEMP_FAILURE_RETRY(recv(nest->channel, error, sizeof *error, 0)) != sizeof *error)
         return asb_fail(error, EPERM, "cannot make a user namespace");
     if (error->message[0] != '\0')
         return -EPERM;
@@ -90,6 +124,26 @@ int asb_nest_await(struct asb_nest *nest, struct asb_error *error)
             return asb_fail_system(error, errno, "cannot open %s", path);
     }
     return 0;
+}
+
+int asb_nest_await(struct asb_nest *nest, struct asb_error *error)
+{
+    int result = nest->namespaces[ASB_NEST_NAMESPACES - 1] >= 0 ? 0 : open_namespaces(nest, error);
+
+    if (result < 0 || !nest->serves)
+        asb_close(&nest->channel);
+    return result;
+}
+
+int asb_nest_socket(const struct asb_nest *nest, int family, bool resolver)
+{
+    struct order order = {family, resolver};
+    int result = asb_packet_send(nest->channel, &order, sizeof order, NULL, 0, 0);
+    int fd = -1;
+
+    if (result == 0 && asb_packet_receive(nest->channel, &result, sizeof result, &fd, 1, 0) < 0)
+        return -EPIPE;
+    return result < 0 ? result : fd;
 }
 
 int asb_nest_enter(const struct asb_nest *nest, struct asb_error *error)

@@ -1,7 +1,16 @@
 #include "run/controls.h"
 
+#include "policy/network.h"
+
 #include <inttypes.h>
 #include <stdio.h>
+
+static const char *network_mode(const struct asb_policy *policy)
+{
+    if (policy->mode == ASB_MODE_AUDIT)
+        return "recorded";
+    return policy->network->allowed ? "proxied" : "none";
+}
 
 void asb_controls_describe(struct asb_controls *controls, const struct asb_policy *policy,
                            int landlock, bool namespaces)
@@ -26,7 +35,7 @@ void asb_controls_describe(struct asb_controls *controls, const struct asb_polic
 
     while (row->name)
         row++;
-    *row++ = (struct asb_control){"network", policy->mode == ASB_MODE_AUDIT ? "recorded" : "none"};
+    *row++ = (struct asb_control){"network", network_mode(policy)};
     *row++ = (struct asb_control){"redact_secrets", policy->redact_secrets ? "true" : "false"};
     for (size_t i = 0; i < ASB_LIMIT_COUNT; i++) {
         if (policy->limits[i].value == 0)

@@ -2,6 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/network.h"
+#include "policy/packages.h"
 #include "scan/environment.h"
 
 #include <stdio.h>
@@ -12,6 +14,24 @@
 /* We set these ourselves. */
 static const char *const replaced[] = {
     "HOME", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "AGENT_SANDBOX_*", NULL,
+};
+
+/* The user's proxy is out of reach, and its address may hold a password. In capitals or not. */
+static const char *const proxies[] = {
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "ftp_proxy",
+    "no_proxy",
+    "pip_proxy",
+    "cargo_http_proxy",
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+    "npm_config_http_proxy",
+    "npm_config_noproxy",
+    "yarn_http_proxy",
+    "yarn_https_proxy",
+    "grpc_proxy",
 };
 
 /* These lead to the host's services, settings or caches, and would only cause refusals. */
@@ -54,6 +74,16 @@ static const struct {
     {"GIT_OPTIONAL_LOCKS", "0", NULL, ".git/index.lock"},
 };
 
+/* Packages come only from the registry that the policy names, so the clients are sent there. */
+static const struct {
+    const char *name;
+    enum asb_ecosystem ecosystem;
+} registries[] = {
+    {"NPM_CONFIG_REGISTRY", ASB_ECOSYSTEM_NPM},
+    {"PIP_INDEX_URL", ASB_ECOSYSTEM_PYPI},
+    {"UV_DEFAULT_INDEX", ASB_ECOSYSTEM_PYPI},
+};
+
 const char *const *asb_runner_file_variables(void)
 {
     static const char *const names[] = {"GITHUB_ENV",   "GITHUB_PATH",         "GITHUB_OUTPUT",
@@ -72,6 +102,34 @@ static bool names_usual_place(const char *home, const char *name, const char *va
     return false;
 }
 
+static bool names_proxy(const char *name)
+{
+    for (size_t i = 0; i < ASB_COUNT(proxies); i++)
+        if (strcasecmp(name, proxies[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool names_credential(const struct asb_context *context, const char *name)
+{
+    for (; context; context = context->parent) {
+        const struct asb_network *rules = context->policy->network;
+
+        for (size_t i = 0; i < rules->credential_count; i++)
+            if (strcmp(name, rules->credentials[i].from_env ?: rules->credentials[i].env) == 0)
+                return true;
+    }
+    return false;
+}
+
+static bool names_registry(const struct asb_packages *packages, const char *name)
+{
+    for (size_t i = 0; i < ASB_COUNT(registries); i++)
+        if (strcasecmp(name, registries[i].name) == 0)
+            return packages->of[registries[i].ecosystem].index.url != NULL;
+    return false;
+}
+
 static int pass_on(const struct asb_context *context, const char *entry, struct asb_list *out)
 {
     const struct asb_list *allowed = &context->policy->allowed_env;
@@ -81,7 +139,8 @@ static int pass_on(const struct asb_context *context, const char *entry, struct 
     if (!equals || asb_variable_withheld(entry, allowed))
         return 0;
     snprintf(name, sizeof name, "%.*s", (int)(equals - entry), entry);
-    if (asb_text_among(name, replaced))
+    if (asb_text_among(name, replaced) || names_proxy(name) || names_credential(context, name) ||
+        names_registry(context->policy->packages, name))
         return 0;
     /* Scripts append to these without looking, and what they write would steer later steps. */
     if (asb_text_among(name, asb_runner_file_variables()))
@@ -124,6 +183,19 @@ static int advise(const struct asb_context *context, const char *folder, struct 
     return result;
 }
 
+static int name_registries(const struct asb_packages *packages, struct asb_list *out)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < ASB_COUNT(registries); i++) {
+        const char *url = packages->of[registries[i].ecosystem].index.url;
+
+        if (url)
+            result = asb_list_format(out, "%s=%s", registries[i].name, url);
+    }
+    return result;
+}
+
 int asb_environment_build(const struct asb_context *context, const char *id, const char *folder,
                           struct asb_list *environment)
 {
@@ -140,5 +212,7 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
         result = asb_list_format(environment, "PWD=%s", folder);
     if (result == 0)
         result = asb_list_format(environment, ASB_RUN_VARIABLE "=%s", id);
+    if (result == 0)
+        result = name_registries(context->policy->packages, environment);
     return result < 0 ? result : advise(context, folder, environment);
 }

@@ -1,58 +1,51 @@
 /*
  * A run's way out: the proxy, and the desk, a thread of the keeper that decides and records for
  * the proxy and the brokers. It keeps no state outside its own struct, so a forked keeper may open
- * another; that one must leave its copy of the parent's alone.
+ * another; that one must not free or cut its copy of the parent's.
  *
- * A run that needs no network has NULL for one, which every function here accepts.
+ * A run that needs no network has NULL for a desk, which every function here accepts.
  */
 #pragma once
 
-#include "decide/decide.h"
+#include "broker/petition.h"
 #include "jail/nest.h"
-#include "ledger/journal.h"
 #include "run/network_credentials.h"
 
-struct asb_approvals;
+struct asb_desk;
 
 /* What it points to is borrowed, and must outlive the network. */
 struct asb_network_setup {
-    const struct asb_context *context;        /* its layout must name the scratch folder */
+    const struct asb_enforcer *enforcer;      /* its layout must name the scratch folder */
     const struct asb_policy_request *request; /* how the policy was loaded; NULL never reloads */
     const struct asb_credentials *credentials;
-    struct asb_journal *journal;
-    struct asb_approvals *approvals; /* holds actions for a person, and contains the run */
-    struct asb_nest *nest;           /* started, and not yet awaited */
+    const struct asb_hotline *line;
+    struct asb_nest *nest;         /* started, and not yet awaited */
+    const struct asb_desk *parent; /* that of the parent run, whose budgets bind too; or NULL */
 };
 
-struct asb_network;
-
 /*
- * Takes the published ports and starts the proxy, without waiting for it. Leaves *network NULL if
+ * Takes the published ports and starts the proxy, without waiting for it. Leaves *desk NULL if
  * the policy allows no network and is not audited. Free it even if this fails.
  */
-ASB_MUST_CHECK int asb_network_open(const struct asb_network_setup *setup,
-                                    struct asb_network **network, struct asb_error *error);
+ASB_MUST_CHECK int asb_network_open(const struct asb_network_setup *setup, struct asb_desk **desk,
+                                    struct asb_error *error);
 
 /* Edits what asb_environment_build() made: placeholders, the proxy, and whom to trust. */
-ASB_MUST_CHECK int asb_network_environment(const struct asb_network *network,
+ASB_MUST_CHECK int asb_network_environment(const struct asb_desk *desk,
                                            struct asb_list *environment);
 
 /* The `desk` of asb_broker_setup, borrowed; or -1. All the run's jails share it. */
-int asb_network_channel(const struct asb_network *network);
+int asb_network_channel(const struct asb_desk *desk);
 
 /*
  * Waits for the proxy and opens the desk. Call it once, after run.start is recorded and before the
  * first command starts.
  */
-ASB_MUST_CHECK int asb_network_start(struct asb_network *network, bool namespaces,
+ASB_MUST_CHECK int asb_network_start(struct asb_desk *desk, bool namespaces,
                                      struct asb_error *error);
 
-/* Between these two the desk holds no lock, so the caller may fork. */
-void asb_network_pause(struct asb_network *network);
-void asb_network_resume(struct asb_network *network);
-
 /* Closes every connection and refuses new ones, or ends that. Any thread may use it. */
-void asb_network_cut(struct asb_network *network, bool cut);
+void asb_network_cut(struct asb_desk *desk, bool cut);
 
 /* Ends the desk, the proxy and every connection. Nothing is recorded after it. */
-void asb_network_free(struct asb_network **network);
+void asb_network_close(struct asb_desk **desk);

@@ -3,10 +3,6 @@
 
 #include "decide/decide.h"
 
-/* The most that a source may give, and how long a command may take. */
-#define ASB_CREDENTIAL_BYTES 8192
-#define ASB_CREDENTIAL_SECONDS 30
-
 /* Each list has an item for each credential. A zeroed one is empty. */
 struct asb_credentials {
     struct asb_list variables;
@@ -22,5 +18,19 @@ ASB_MUST_CHECK int asb_credentials_read(const struct asb_context *context,
                                         const struct asb_credentials *inherited,
                                         struct asb_credentials *credentials,
                                         struct asb_error *error);
+
+enum asb_credential_reach {
+    ASB_CREDENTIAL_NOT_HERE,
+    ASB_CREDENTIAL_OVER_TLS,
+    ASB_CREDENTIAL_EVEN_CLEARTEXT,
+};
+
+/* How far the context and all its ancestors let the credential in `variable` go to a host. */
+enum asb_credential_reach asb_credentials_reach(const struct asb_context *context,
+                                                const char *variable, const char *host,
+                                                uint16_t port);
+
+/* The header that the run which read it has named for it, or NULL. */
+const char *asb_credentials_header(const struct asb_context *context, const char *variable);
 
 void asb_credentials_release(struct asb_credentials *credentials);

@@ -1,0 +1,185 @@
+/* Starting the proxy, telling it what it needs to know, and ending it. */
+#include "run/network_desk.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/helper.h"
+#include "base/text.h"
+#include "run/network_command.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#ifndef P_PIDFD
+#define P_PIDFD 3
+#endif
+
+enum {
+    /* A proxy that takes longer to start, or to read its channel, is given up. */
+    PATIENCE_SECONDS = 10,
+    FAREWELL_MS = 1000,
+};
+
+int asb_proxy_send(struct asb_desk *desk, const struct asb_errand *errand, const int *descriptors,
+                   size_t count)
+{
+    int result = desk->proxy_fault
+                     ? -EPIPE
+                     : asb_errand_send(desk->errands.fd, errand, descriptors, count, 0);
+
+    if (!desk->proxy_fault && (result == -EAGAIN || result == -EPIPE || result == -ECONNRESET))
+        desk->proxy_fault = result == -EAGAIN ? "stopped listening" : "ended";
+    return result;
+}
+
+/* The first of the variables that has a value. Where both spellings do, curl takes the small. */
+static const char *first_set(const char *const *names)
+{
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+
+        if (value && value[0] != '\0')
+            return value;
+    }
+    return NULL;
+}
+
+static void choose_company_proxy(const struct asb_network *rules, struct asb_errand *setup)
+{
+    static const char *const http[] = {"http_proxy", "HTTP_PROXY", NULL};
+    static const char *const https[] = {"https_proxy", "HTTPS_PROXY", NULL};
+    static const char *const exceptions[] = {"no_proxy", "NO_PROXY", NULL};
+
+    if (rules->proxy && strcasecmp(rules->proxy, "none") == 0)
+        return;
+    setup->http_proxy = rules->proxy ?: first_set(http);
+    setup->https_proxy = rules->proxy ?: first_set(https);
+    setup->no_proxy = rules->no_proxy ?: first_set(exceptions);
+}
+
+int asb_proxy_set_up(struct asb_desk *desk, struct asb_error *error)
+{
+    const struct asb_network *rules = asb_desk_routes(desk);
+    struct asb_errand setup = {.kind = ASB_ERRAND_SETUP, .flags = ASB_ERRAND_AUTHORITY};
+    ASB_AUTO_CLOSE int authorities =
+        rules->ca_file ? open(rules->ca_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+
+    if (rules->ca_file && authorities < 0)
+        return asb_fail_system(error, errno, "cannot read network.ca_file %s", rules->ca_file);
+    choose_company_proxy(rules, &setup);
+    int result = asb_proxy_send(desk, &setup, &authorities, authorities >= 0);
+    if (result == -EINVAL)
+        return asb_fail(error, EINVAL,
+                        "HTTP_PROXY, HTTPS_PROXY or NO_PROXY is too long, or holds a control "
+                        "character");
+    return result < 0 ? asb_fail_system(error, result, "cannot reach the proxy") : 0;
+}
+
+static int send_credentials(struct asb_desk *desk, struct asb_error *error)
+{
+    const struct asb_credentials *credentials = desk->setup.credentials;
+
+    for (size_t i = 0; i < credentials->variables.count; i++) {
+        const char *variable = credentials->variables.items[i];
+        struct asb_errand errand = {
+            .kind = ASB_ERRAND_CREDENTIAL,
+            .index = (uint8_t)i,
+            .header = asb_credentials_header(asb_desk_context(desk), variable),
+            .placeholder = credentials->placeholders.items[i],
+            .value = credentials->values.items[i],
+        };
+        int result = asb_proxy_send(desk, &errand, NULL, 0);
+
+        if (result < 0)
+            return asb_fail_system(error, result, "cannot give the proxy %s", variable);
+    }
+    return 0;
+}
+
+static pid_t spawn(int channel, struct asb_error *error)
+{
+    static const char *const passed[] = {
+        "SSL_CERT_FILE=*",          "SSL_CERT_DIR=*",
+        "*SAN_OPTIONS=*",           "AGENT_SANDBOX_LANDLOCK_ABI=*",
+        ASB_PATIENCE_VARIABLE "=*", NULL,
+    };
+    ASB_AUTO(asb_list_release) struct asb_list environment = {0};
+
+    for (char **entry = environ; *entry; entry++)
+        if (asb_text_among(*entry, passed) && asb_list_add(&environment, *entry) < 0)
+            return asb_fail_system(error, ENOMEM, "cannot start the proxy");
+    return asb_helper_start("proxy", channel, environment.items, error);
+}
+
+int asb_proxy_start(struct asb_desk *desk, struct asb_error *error)
+{
+    struct timeval patience = {PATIENCE_SECONDS};
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return asb_fail_system(error, errno, "cannot start the proxy");
+    desk->errands.fd = ends[0];
+    ASB_AUTO_CLOSE int theirs = ends[1];
+    if (setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0)
+        return asb_fail_system(error, errno, "cannot start the proxy");
+    pid_t pid = spawn(theirs, error);
+    if (pid < 0)
+        return pid;
+    /* Whoever reaps the keeper's orphans may reap the proxy too, and its pid is then free. */
+    desk->proxy = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (desk->proxy < 0)
+        return asb_fail_system(error, errno, "cannot start the proxy");
+    int result = asb_proxy_set_up(desk, error);
+    return result < 0 ? result : send_credentials(desk, error);
+}
+
+int asb_proxy_await(struct asb_desk *desk, struct asb_buffer *certificate, struct asb_error *error)
+{
+    struct asb_errand_packet packet;
+    int result = asb_errand_receive(desk->errands.fd, ASB_FROM_PROXY, &packet, 0);
+
+    if (result < 0)
+        return asb_fail(error, EPIPE, "the proxy %s while it was starting",
+                        result == -EAGAIN ? "stalled" : "died");
+    if (packet.errand.kind != ASB_ERRAND_READY)
+        return asb_fail(error, EINVAL, "cannot start the proxy: %s", packet.errand.text);
+    asb_buffer_add_text(certificate, packet.errand.certificate);
+    return 0;
+}
+
+static void end_unreported(struct asb_desk *desk, struct asb_circuit *circuit)
+{
+    asb_circuit_ended(desk, circuit, 0, 0);
+}
+
+static void bid_farewell(struct asb_desk *desk)
+{
+    int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + FAREWELL_MS;
+
+    asb_desk_each_circuit(desk, asb_circuit_close);
+    while (desk->circuits.count > 0 && !desk->proxy_fault) {
+        int64_t left = deadline - asb_clock_ms(CLOCK_MONOTONIC);
+
+        if (left <= 0 || poll(&(struct pollfd){desk->errands.fd, POLLIN}, 1, (int)left) <= 0)
+            return;
+        asb_desk_hear_errands(desk, NULL);
+    }
+}
+
+void asb_proxy_stop(struct asb_desk *desk)
+{
+    siginfo_t ended;
+
+    bid_farewell(desk);
+    asb_desk_discard(desk, &desk->errands);
+    if (desk->proxy >= 0 && syscall(SYS_pidfd_send_signal, desk->proxy, SIGKILL, NULL, 0) == 0)
+        (void)TEMP_FAILURE_RETRY(waitid((idtype_t)P_PIDFD, (id_t)desk->proxy, &ended, WEXITED));
+    asb_close(&desk->proxy);
+    asb_desk_each_circuit(desk, end_unreported);
+}

@@ -1,0 +1,170 @@
+/*
+ * Taking up an edit of the policy's files. The desk looks at them on a timer: unlike inotify, that
+ * needs no scarce instance, and sees through swapped links, bind mounts and network file systems.
+ */
+#include "run/network_desk.h"
+
+#include "policy/reload.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    LOOK_MS = 100
+};
+
+/* Hashes what stat(2) says of the files. False if one could not be read twice, as a pipe cannot. */
+static bool look(const struct asb_policy *policy, char state[ASB_SHA256_HEX_SIZE])
+{
+    struct asb_sha256 hash;
+    bool regular = true;
+
+    asb_sha256_start(&hash);
+    for (size_t i = 0; i < policy->files.count; i++) {
+        struct stat status = {0};
+
+        if (stat(policy->files.items[i], &status) == 0 && !S_ISREG(status.st_mode))
+            regular = false;
+        asb_sha256_add(&hash, &status.st_ino, sizeof status.st_ino);
+        asb_sha256_add(&hash, &status.st_size, sizeof status.st_size);
+        asb_sha256_add(&hash, &status.st_ctim, sizeof status.st_ctim);
+    }
+    asb_sha256_finish_hex(&hash, state);
+    return regular;
+}
+
+static const char *file_of(const struct asb_desk *desk)
+{
+    return desk->setup.request->file ?: ASB_POLICY_FILE;
+}
+
+/* Only the files that the run began with are sealed against it. */
+static int check_files(const struct asb_policy *first, const struct asb_policy *fresh,
+                       struct asb_error *error)
+{
+    for (size_t i = 0; i < fresh->files.count; i++)
+        if (!asb_list_has(&first->files, fresh->files.items[i]))
+            return asb_fail(error, EPERM,
+                            "%s was no part of the policy when the run began, so the sandbox may "
+                            "have written it; start a new run",
+                            fresh->files.items[i]);
+    return 0;
+}
+
+static bool forbids(struct asb_desk *desk, struct asb_circuit *circuit,
+                    const struct asb_action *action)
+{
+    struct asb_decision decision = asb_decide(asb_desk_context(desk), action);
+    struct asb_event event = {.detail = "closed, as the policy has changed"};
+
+    return !asb_decision_permits(&decision) &&
+           asb_desk_judge(desk, circuit, action, &event, NULL) != ASB_COURSE_PROCEED;
+}
+
+static void review(struct asb_desk *desk, struct asb_circuit *circuit)
+{
+    if (!circuit->admitted || circuit->closing)
+        return;
+    struct asb_action action =
+        asb_circuit_action(circuit, ASB_FACT_AGAIN | asb_circuit_unread_facts(desk, circuit));
+    struct asb_action request = asb_circuit_request(circuit, ASB_FACT_AGAIN);
+
+    action.protocol = circuit->protocol[0] ? circuit->protocol : NULL;
+    if (circuit->address[0]) {
+        action.address = circuit->address;
+        action.facts |= asb_desk_address_facts(desk, circuit->address);
+    }
+    /* A tunnel cannot be opened afterwards, so its client must connect again. */
+    bool outdated = circuit->unread && strcmp(circuit->protocol, "tls") == 0 &&
+                    (asb_circuit_terms(desk, circuit).flags & ASB_ERRAND_END_TLS);
+    if (forbids(desk, circuit, &action) || outdated ||
+        (circuit->url && forbids(desk, circuit, &request)))
+        asb_circuit_close(desk, circuit);
+}
+
+static bool differ(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) != 0 : one != other;
+}
+
+static int apply(struct asb_desk *desk, struct asb_policy **fresh, struct asb_error *error)
+{
+    const struct asb_network *before = asb_desk_routes(desk);
+    const struct asb_network *after = (*fresh)->network;
+    struct asb_policy *replaced = desk->reloaded;
+    int result = asb_enforce_reload(&desk->enforcer, *fresh, file_of(desk));
+
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot record the new policy");
+    desk->reloaded = *fresh;
+    *fresh = replaced;
+    if ((differ(before->proxy, after->proxy) || differ(before->no_proxy, after->no_proxy)) &&
+        asb_proxy_set_up(desk, error) < 0)
+        asb_desk_notice(desk, "proxy", "the new settings were not taken up: %s", error->message);
+    asb_desk_each_circuit(desk, review);
+    return 0;
+}
+
+static int reload(struct asb_desk *desk, struct asb_error *error)
+{
+    ASB_AUTO(asb_policy_free) struct asb_policy *fresh = NULL;
+    const struct asb_policy *first = desk->setup.enforcer->context.policy;
+    int result = asb_policy_reload(first, desk->setup.request, &fresh, error);
+
+    /* `policy trust` changes none of the files. */
+    desk->awaits_trust = result == -ESTALE;
+    if (result == 0)
+        result = check_files(first, fresh, error);
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < fresh->notices.count; i++)
+        if (!asb_list_has(&first->notices, fresh->notices.items[i]))
+            asb_desk_notice(desk, file_of(desk), "%s", fresh->notices.items[i]);
+    if (strcmp(fresh->hash, asb_desk_context(desk)->policy->hash) == 0)
+        return 0;
+    return apply(desk, &fresh, error);
+}
+
+static void hear_timer(struct asb_desk *desk, void *unused)
+{
+    char state[ASB_SHA256_HEX_SIZE];
+    struct asb_error error = {""};
+    uint64_t ticks;
+
+    (void)unused;
+    if (read(desk->timer.fd, &ticks, sizeof ticks) < 0 ||
+        !look(desk->setup.enforcer->context.policy, state))
+        return;
+    /* A file that is being written is read only once it has stood still for a turn. */
+    bool still = strcmp(state, desk->files_seen) == 0;
+    bool edited = strcmp(state, desk->files_loaded) != 0;
+    stpcpy(desk->files_seen, state);
+    if (!still || !(edited || desk->awaits_trust))
+        return;
+    stpcpy(desk->files_loaded, state);
+    if (reload(desk, &error) < 0 && (edited || strcmp(error.message, desk->rejection.message) != 0))
+        asb_desk_record(desk, &(struct asb_event){.type = ASB_EVENT_POLICY_RELOAD,
+                                                  .target = file_of(desk),
+                                                  .operation = "rejected",
+                                                  .detail = error.message});
+    desk->rejection = error;
+}
+
+int asb_reload_start(struct asb_desk *desk)
+{
+    struct timespec interval = {.tv_nsec = LOOK_MS * 1000000L};
+
+    /* `files_loaded` starts empty, since an edit may have come just after the first load. */
+    if (!desk->setup.request)
+        return 0;
+    desk->timer.ready = hear_timer;
+    desk->timer.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (desk->timer.fd < 0 ||
+        timerfd_settime(desk->timer.fd, 0, &(struct itimerspec){interval, interval}, NULL) < 0)
+        return -errno;
+    return asb_desk_watch(desk, &desk->timer, EPOLLIN);
+}
