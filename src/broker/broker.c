@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "broker/handlers.h"
+#include "decide/interest.h"
 #include "workspace/originals.h"
 
 #include <fcntl.h>
@@ -23,6 +24,12 @@ static int prepare(struct asb_broker *broker, pid_t command)
     /* Caller and broker take turns, so handing one processor back and forth beats waking another.
      */
     ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    broker->enforcer = (struct asb_enforcer){
+        .context = setup->context, .journal = setup->journal, .account = setup->account};
+    for (enum asb_action_kind kind = 0; kind <= ASB_ACTION_HOST_CONTROL; kind++) {
+        broker->governed |= asb_context_governs(&setup->context, kind);
+        broker->wants_program |= asb_context_wants_program(&setup->context, kind);
+    }
     broker->usage.policy = setup->context.policy;
     broker->workspace =
         asb_open_no_links(AT_FDCWD, setup->context.layout->workspace, O_PATH | O_DIRECTORY, 0);
@@ -64,18 +71,38 @@ void asb_broker_serve(struct asb_broker *broker)
 
     /* This fails if a signal has taken the call back in the meantime. */
     if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0)
-        asb_dispatch(broker, &notification);
+        asb_parking_serve(broker, &notification);
 }
 
 bool asb_broker_waiting(const struct asb_broker *broker)
 {
-    return broker->held.count > 0 || broker->sockets.count > 0;
+    return broker->held.count > 0 || broker->parking.count > 0 || broker->sockets.count > 0;
 }
 
 void asb_broker_tick(struct asb_broker *broker)
 {
     asb_held_tend(&broker->held);
+    asb_parking_tend(broker);
     asb_sockets_sweep(&broker->sockets);
+}
+
+bool asb_broker_freeze(struct asb_broker *broker)
+{
+    if (!asb_freezer_sweep(&broker->freezer) && !broker->failed) {
+        asb_fail(&broker->failure, EBUSY, "its processes could not be frozen");
+        broker->failed = true;
+    }
+    return broker->freezer.settled;
+}
+
+void asb_broker_thaw(struct asb_broker *broker)
+{
+    struct asb_freezer thawed = broker->freezer;
+
+    broker->freezer = (struct asb_freezer){0};
+    for (size_t i = 0; i < thawed.count; i++)
+        asb_broker_traced(broker, thawed.stops[i].thread, thawed.stops[i].status);
+    asb_freezer_release(&thawed);
 }
 
 struct asb_broker_usage asb_broker_measure(struct asb_broker *broker)
@@ -106,6 +133,8 @@ void asb_broker_free(struct asb_broker **address)
         return;
     asb_groups_fire(&broker->groups);
     asb_held_release(&broker->held);
+    asb_parking_release(&broker->parking);
+    asb_freezer_release(&broker->freezer);
     asb_sockets_release(&broker->sockets);
     asb_terminals_release(&broker->terminals);
     asb_processes_release(&broker->processes);

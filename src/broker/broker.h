@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "decide/decide.h"
-#include "ledger/journal.h"
+#include "broker/petition.h"
 
 #include <sys/types.h>
 
@@ -18,6 +17,8 @@
 struct asb_broker_setup {
     struct asb_context context;
     struct asb_journal *journal;
+    struct asb_account *account; /* of the context's grant, or NULL */
+    struct asb_hotline line;
     int jail;                  /* which of the run's commands this is */
     int run_folder;            /* where originals are saved */
     int claims;                /* see claims.h */
@@ -54,6 +55,15 @@ void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status);
 /* Whether calls are being held, so that asb_broker_tick() is due every few milliseconds. */
 bool asb_broker_waiting(const struct asb_broker *broker);
 void asb_broker_tick(struct asb_broker *broker);
+
+/*
+ * Goes on freezing the jail, and returns whether it is still. Repeat it for as long as the line is
+ * halted, and serve no call meanwhile.
+ */
+bool asb_broker_freeze(struct asb_broker *broker);
+
+/* Lets it go on, if it is frozen. */
+void asb_broker_thaw(struct asb_broker *broker);
 
 struct asb_broker_usage asb_broker_measure(struct asb_broker *broker);
 

@@ -57,11 +57,26 @@ bool asb_call_is_waiting(const struct asb_call *call)
     return ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
+/*
+ * Once we have received a call, only SIGKILL ends the caller's wait. Any other signal meant for
+ * this very thread stays pending and puts it in an uninterruptible sleep.
+ */
+bool asb_call_has_signal(const struct asb_call *call)
+{
+    struct asb_proc_text status;
+
+    if (asb_proc_read(call->thread, "status", &status) < 0)
+        return true;
+    uint64_t pending =
+        asb_proc_field(&status, "SigPnd", 16) | asb_proc_field(&status, "ShdPnd", 16);
+    return (pending & ~asb_proc_field(&status, "SigBlk", 16)) && strstr(status.data, "\nState:\tD");
+}
+
 void asb_call_answer(const struct asb_call *call, int result)
 {
     struct seccomp_notif_resp response = {.id = call->id};
 
-    if (result == ASB_CALL_ANSWERED)
+    if (result == ASB_CALL_ANSWERED || result == ASB_CALL_PARKED)
         return;
     if (result == ASB_CALL_CONTINUE)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

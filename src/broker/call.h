@@ -2,8 +2,10 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/freezer.h"
 #include "broker/groups.h"
 #include "broker/held.h"
+#include "broker/parking.h"
 #include "broker/processes.h"
 #include "broker/sockets.h"
 #include "broker/terminals.h"
@@ -15,6 +17,10 @@
 
 struct asb_broker {
     struct asb_broker_setup setup;
+    struct asb_enforcer enforcer;
+    bool governed;          /* a rule, plan or grant has a say */
+    bool wants_program;     /* a rule names the calling program */
+    char program[PATH_MAX]; /* then that of the call in hand, or empty */
     int listener;
     int workspace;
     struct stat input;
@@ -23,6 +29,8 @@ struct asb_broker {
     struct asb_processes processes;
     struct asb_groups groups;
     struct asb_held held;
+    struct asb_parking parking;
+    struct asb_freezer freezer;
     struct asb_sockets sockets;
     struct asb_terminals terminals;
     struct asb_usage usage;
@@ -47,7 +55,12 @@ enum {
     /* The kernel performs it. Only safe if no change to the caller's memory could do harm. */
     ASB_CALL_CONTINUE = INT_MIN,
     ASB_CALL_ANSWERED,
+    /* From the gate: it waits for a person, and will be dispatched again. */
+    ASB_CALL_PARKED,
 };
+
+/* The kernel's own errno, with which the caller's signal decides between a restart and EINTR. */
+#define ASB_ERESTARTSYS 512
 
 typedef int asb_handler(struct asb_call *call);
 
@@ -72,6 +85,9 @@ ASB_MUST_CHECK int asb_memory_text(pid_t thread, uint64_t address, char *text, s
 
 /* Whether the caller still waits for an answer. */
 bool asb_call_is_waiting(const struct asb_call *call);
+
+/* Whether the caller should be let go, to take a signal. */
+bool asb_call_has_signal(const struct asb_call *call);
 
 /* Gives the caller a handler's result. Any thread may use it. */
 void asb_call_answer(const struct asb_call *call, int result);

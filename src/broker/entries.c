@@ -136,17 +136,25 @@ static int admit_link(struct asb_call *call, struct asb_node *from, const struct
     /* Of files with no name, the kernel links only those made with O_TMPFILE. */
     bool named = from->status.st_nlink > 0;
 
-    if (named && read.verdict == ASB_VERDICT_DENY && asb_gate_read(call, from->path, &read) < 0)
-        return -EACCES;
+    int result = 0;
+
+    if (named && read.verdict != ASB_VERDICT_ALLOW && !asb_decision_holds(&read))
+        result = asb_gate_read_node(call, from, &read);
+    if (result < 0)
+        return result;
     /*
      * Tools link to save a copy, and copy when told this. A name in scratch would let a file of the
-     * workspace be changed with no record.
+     * workspace be changed with no record, and any second name would get past a rule's count.
      */
-    if (!asb_decision_permits(&old) || asb_git_config_at(broker, from->path) ||
+    if (!asb_decision_permits(&old) || (named && broker->governed && old.notable) ||
+        asb_git_config_at(broker, from->path) ||
         (named && asb_decision_is_private(&old) != asb_decision_is_private(&new)))
         return -EXDEV;
 
-    int result = asb_gate_commit(call, to, &new, "link", from->path);
+    if (named && !read.waived && (read.notable || asb_decision_holds(&read)))
+        result = asb_gate_read_node(call, from, &read);
+    if (result == 0)
+        result = asb_gate_commit(call, to, &new, "link", from->path);
     if (result < 0 || !named || asb_decision_is_private(&new))
         return result;
     result = asb_gate_save(broker, from->path);

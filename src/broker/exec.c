@@ -10,6 +10,7 @@
 #include "broker/gate.h"
 #include "broker/handlers.h"
 #include "broker/seize.h"
+#include "decide/interest.h"
 #include "decide/rules.h"
 
 #include <elf.h>
@@ -127,31 +128,60 @@ static int read_argv(pid_t thread, uint64_t address, struct argv *argv)
     return split(argv);
 }
 
-static bool has_command_rules(const struct asb_policy *policy)
+static bool has_command_rules(const struct asb_context *context)
 {
+    const struct asb_policy *policy = context->policy;
+
     return asb_commands_count(policy->denied_commands) > 0 ||
            (policy->command_scope == ASB_SCOPE_ALL &&
-            !asb_commands_match_all(policy->allowed_commands));
+            !asb_commands_match_all(policy->allowed_commands)) ||
+           asb_context_governs(context, ASB_ACTION_PROCESS_EXEC) ||
+           (context->parent && has_command_rules(context->parent));
 }
 
-static struct asb_decision decide_name(const struct asb_call *call, const char *name,
-                                       const char *const *arguments, unsigned facts)
-{
-    struct asb_action action = {ASB_ACTION_PROCESS_EXEC, name, arguments, facts};
+/* One way to look at an exec, and what the policy makes of it. */
+struct reading {
+    const char *name;
+    const char *aliases[3];
+    const char *const *arguments;
+    unsigned facts;
+    struct asb_decision decision;
+};
 
-    return asb_decide(&call->broker->setup.context, &action);
+static struct asb_action action_of(const struct reading *reading)
+{
+    return (struct asb_action){ASB_ACTION_PROCESS_EXEC, reading->name, reading->arguments,
+                               reading->facts, .aliases = reading->aliases};
 }
 
-/* The deny list sees every name of a program. Returns whether one is denied. */
-static bool any_denied(const struct asb_call *call, const char *const *names,
-                       const char *const *arguments, struct asb_decision *decision)
+/* `others` are further names of the program, each of which may be NULL. */
+static struct reading read_as(const struct asb_call *call, const char *name,
+                              const char *const others[2], const char *const *arguments,
+                              unsigned facts)
 {
-    for (; *names; names++) {
-        *decision = decide_name(call, *names, arguments, ASB_FACT_ALIAS);
-        if (decision->verdict == ASB_VERDICT_DENY)
-            return true;
-    }
-    return false;
+    struct reading reading = {.name = name, .arguments = arguments, .facts = facts};
+    size_t count = 0;
+
+    for (size_t i = 0; i < 2; i++)
+        if (others[i] && strcmp(others[i], name) != 0 &&
+            strcmp(others[i], asb_path_name(name)) != 0 &&
+            (count == 0 || strcmp(others[i], reading.aliases[0]) != 0))
+            reading.aliases[count++] = others[i];
+    reading.decision = asb_gate_peek(call->broker, action_of(&reading));
+    return reading;
+}
+
+/* Of two readings of one exec, the one to enforce: that which a rule has more to say about. */
+static struct reading graver(struct reading first, struct reading second)
+{
+    const struct asb_decision *decisions[] = {&first.decision, &second.decision};
+    int weights[2];
+
+    for (size_t i = 0; i < ASB_COUNT(weights); i++)
+        weights[i] = decisions[i]->verdict == ASB_VERDICT_DENY      ? 4 - decisions[i]->waived
+                     : decisions[i]->verdict == ASB_VERDICT_APPROVE ? 2
+                                                                    : decisions[i]->notable;
+    return weights[1] > weights[0] ? second : first;
 }
 
 /* The words from the program that `ld.so [OPTION]... PROGRAM` would load, or NULL. */
@@ -177,45 +207,50 @@ static const char *real_name(struct asb_call *call, const char *name, struct asb
     return found ? node->path : name;
 }
 
-/* Decides on a program that was asked for as `invoked`, is really `real`, and gets `words`. */
-static struct asb_decision decide_program(struct asb_call *call, const char *invoked,
-                                          const char *real, const char *const *words)
+/*
+ * Decides on a program that was asked for as `invoked`, is really `real`, and gets `words`. The
+ * deny list and rules see every name; the allow list may have either of those two. `spare` keeps a
+ * name for the result.
+ */
+static struct reading decide_program(struct asb_call *call, const char *invoked, const char *real,
+                                     const char *const *words, struct asb_node *spare)
 {
-    struct asb_decision decision;
     const char *const *loaded = loaded_by(real, words + 1);
+    struct reading reading = read_as(call, real, (const char *[]){invoked, words[0]}, words + 1, 0);
 
-    if (any_denied(call, (const char *[]){invoked, real, words[0], NULL}, words + 1, &decision))
-        return decision;
-    if (loaded) {
-        ASB_NODE(node);
-        const char *names[] = {loaded[0], real_name(call, loaded[0], &node), NULL};
+    if (asb_decision_is_unlisted(&reading.decision)) {
+        struct reading other =
+            read_as(call, invoked, (const char *[]){real, words[0]}, words + 1, 0);
 
-        if (any_denied(call, names, loaded + 1, &decision))
-            return decision;
+        if (!asb_decision_is_unlisted(&other.decision))
+            reading = other;
     }
-    decision = decide_name(call, invoked, words + 1, 0);
-    if (decision.verdict == ASB_VERDICT_ALLOW)
-        return decision;
-    return decide_name(call, real, words + 1, 0);
+    if (!loaded)
+        return reading;
+    return graver(reading, read_as(call, real_name(call, loaded[0], spare),
+                                   (const char *[]){loaded[0], NULL}, loaded + 1, ASB_FACT_ALIAS));
 }
 
-static int record(struct asb_call *call, const char *program, const struct argv *argv,
-                  struct asb_decision decision, const char *detail)
+static struct asb_event event_of(const char *program, const struct argv *argv, const char *detail)
 {
-    return asb_gate_record(call, &(struct asb_event){.type = ASB_EVENT_PROCESS_EXEC,
-                                                     .target = program,
-                                                     .decision = decision,
-                                                     .argv = argv->words,
-                                                     .detail = detail});
+    return (struct asb_event){
+        .type = ASB_EVENT_PROCESS_EXEC, .target = program, .argv = argv->words, .detail = detail};
 }
 
-/* The kernel reads a program in order to run it. */
-static int check_readable(struct asb_call *call, const struct asb_node *program)
+static int enforce(struct asb_call *call, const struct reading *reading, struct asb_event event)
+{
+    return asb_gate_enforce(call, action_of(reading), event);
+}
+
+/* The kernel reads a program in order to run it. What a rule counts is left for the last check. */
+static int check_readable(struct asb_call *call, const struct asb_node *program, bool last)
 {
     struct asb_decision decision = asb_gate_judge(call->broker, ASB_ACTION_FILE_READ, program, 0);
 
-    return decision.verdict == ASB_VERDICT_ALLOW ? 0
-                                                 : asb_gate_read(call, program->path, &decision);
+    if (decision.verdict == ASB_VERDICT_ALLOW &&
+        !(last && call->broker->governed && decision.notable))
+        return 0;
+    return asb_gate_read_node(call, program, &decision);
 }
 
 static int resolve_program(struct asb_call *call, char invoked[PATH_MAX], struct asb_node *program)
@@ -234,20 +269,42 @@ static int resolve_program(struct asb_call *call, char invoked[PATH_MAX], struct
         return result;
     if (!asb_node_is(program, S_IFREG) || !(program->status.st_mode & 0111))
         return asb_node_is(program, S_IFLNK) ? -ELOOP : -EACCES;
-    return check_readable(call, program);
+    return check_readable(call, program, false);
 }
 
 /* A process has one tracer, so under a debugger there is no second check. */
-static int continue_untraced(struct asb_call *call, const char *program, const struct argv *argv,
-                             struct asb_decision decision)
+static int continue_untraced(struct asb_call *call, const struct reading *reading,
+                             struct asb_event event)
 {
-    const struct asb_policy *policy = call->broker->setup.context.policy;
+    const struct asb_context *context = &call->broker->setup.context;
+    int result;
 
-    if (has_command_rules(policy) && policy->mode != ASB_MODE_AUDIT)
-        decision = (struct asb_decision){
+    event.detail = "as asked for under a debugger";
+    if (has_command_rules(context) && context->policy->mode != ASB_MODE_AUDIT) {
+        event.decision = (struct asb_decision){
             .verdict = ASB_VERDICT_DENY, .finding = ASB_FINDING_COMMAND, .rule = ASB_RULE_TRACED};
-    int result = record(call, program, argv, decision, "as asked for under a debugger");
+        result = asb_gate_record(call, &event);
+    } else {
+        result = enforce(call, reading, event);
+    }
     return result < 0 ? result : ASB_CALL_CONTINUE;
+}
+
+/* Keeps for the second check what only the first can know. */
+static void pass_on(struct asb_call *call)
+{
+    struct asb_broker *broker = call->broker;
+    struct asb_errand *errand = &broker->parking.current;
+    pid_t pid = broker->governed ? asb_process_of(&broker->processes, call->thread) : 0;
+    struct asb_process *process =
+        broker->wants_program ? asb_process_meet(&broker->processes, pid) : NULL;
+
+    if (pid > 0 && (errand->cause != 0 || errand->done_count > 0))
+        errand->process = pid;
+    if (process) {
+        free(process->former);
+        process->former = strdup(broker->program);
+    }
 }
 
 int asb_serve_exec(struct asb_call *call)
@@ -255,19 +312,27 @@ int asb_serve_exec(struct asb_call *call)
     ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
     char invoked[PATH_MAX];
     ASB_NODE(program);
+    ASB_NODE(spare);
     int result = resolve_program(call, invoked, &program);
 
     if (result == 0)
         result = read_argv(call->thread, call->operands[2], &argv);
     if (result != 0)
         return result;
-    struct asb_decision decision = decide_program(call, invoked, program.path, argv.words);
-    if (!asb_decision_permits(&decision))
-        return record(call, program.path, &argv, decision, NULL);
-    if (asb_seize(call))
-        return ASB_CALL_CONTINUE;
-    return asb_call_is_waiting(call) ? continue_untraced(call, program.path, &argv, decision)
-                                     : -ESRCH;
+    struct reading reading = decide_program(call, invoked, program.path, argv.words, &spare);
+    struct asb_action action = action_of(&reading);
+    struct asb_event event = event_of(program.path, &argv, NULL);
+
+    /* What goes ahead is recorded at the second check, and that is where an approval is spent. */
+    if (!asb_decision_permits(&reading.decision) &&
+        !(asb_decision_holds(&reading.decision) && asb_gate_is_approved(call, &action, &event)))
+        result = enforce(call, &reading, event);
+    if (result < 0)
+        return result;
+    if (!asb_seize(call))
+        return asb_call_is_waiting(call) ? continue_untraced(call, &reading, event) : -ESRCH;
+    pass_on(call);
+    return ASB_CALL_CONTINUE;
 }
 
 /* The path that was given to execve(2), as the kernel copied it onto the new stack. */
@@ -317,36 +382,61 @@ static bool is_still_held(pid_t pid)
     return ptrace(PTRACE_GETEVENTMSG, pid, 0, &former) == 0;
 }
 
+/* To a rule, the caller of an exec is the program that has just been replaced. */
+static int recall_program(struct asb_broker *broker, pid_t pid)
+{
+    struct asb_process *process = asb_process_meet(&broker->processes, pid);
+
+    if (!process || !process->former)
+        return -ESRCH;
+    snprintf(broker->program, sizeof broker->program, "%s", process->former);
+    return 0;
+}
+
+static int check_script(struct asb_call *call, const char *invoked, const char *real,
+                        const struct asb_node *image, const struct argv *argv)
+{
+    char detail[sizeof "run by " + PATH_MAX];
+    ASB_NODE(spare);
+    ASB_NODE(other_spare);
+    struct reading interpreter =
+        decide_program(call, argv->words[0], image->path, argv->words, &spare);
+    struct reading reading =
+        decide_program(call, invoked, real, script_words(argv, invoked), &other_spare);
+
+    /* The allow list binds the script, which is what was asked for, and not its interpreter. */
+    if (!asb_decision_is_unlisted(&interpreter.decision))
+        reading = graver(reading, interpreter);
+    /* A link can be swapped to make any program look like a script's interpreter. */
+    snprintf(detail, sizeof detail, "run by %s", image->path);
+    return enforce(call, &reading, event_of(real, argv, detail));
+}
+
 static int check_image(struct asb_call *call)
 {
     ASB_AUTO(release_argv) struct argv argv = {.text.limit = MAX_ARGV_BYTES};
     char invoked[PATH_MAX];
     ASB_NODE(image);
     ASB_NODE(script);
+    ASB_NODE(spare);
     int result = read_image(call, invoked, &image, &argv);
 
+    if (result == 0 && call->broker->wants_program)
+        result = recall_program(call->broker, call->thread);
     if (!is_still_held(call->thread))
         return -ESRCH;
     if (result < 0)
         return asb_gate_act(call, ASB_ACTION_HOST_CONTROL, "a program that cannot be inspected", 0);
-    result = check_readable(call, &image);
+    result = check_readable(call, &image, true);
     if (result < 0)
         return result;
 
-    const char *const *words = script_words(&argv, invoked);
-    const char *real = words ? real_name(call, invoked, &script) : image.path;
-    if (!asb_node_is(&script, S_IFREG) || strcmp(real, image.path) == 0)
-        return record(call, image.path, &argv,
-                      decide_program(call, invoked, image.path, argv.words), NULL);
-
-    struct asb_decision decision = decide_program(call, argv.words[0], image.path, argv.words);
-    /* The allow list binds the script, which is what was asked for, and not its interpreter. */
-    if (decision.verdict == ASB_VERDICT_ALLOW || !asb_decided_by(&decision, "denied_commands"))
-        decision = decide_program(call, invoked, real, words);
-    /* A link can be swapped to make any program look like a script's interpreter. */
-    char detail[sizeof "run by " + PATH_MAX];
-    snprintf(detail, sizeof detail, "run by %s", image.path);
-    return record(call, real, &argv, decision, detail);
+    const char *real =
+        script_words(&argv, invoked) ? real_name(call, invoked, &script) : image.path;
+    if (asb_node_is(&script, S_IFREG) && strcmp(real, image.path) != 0)
+        return check_script(call, invoked, real, &image, &argv);
+    struct reading reading = decide_program(call, invoked, image.path, argv.words, &spare);
+    return enforce(call, &reading, event_of(image.path, &argv, NULL));
 }
 
 void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status)
@@ -354,8 +444,20 @@ void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status)
     struct asb_call call = {.broker = broker, .thread = pid, .name = "execve"};
     int event = status >> 8;
 
-    if (event == PTRACE_EVENT_EXEC && check_image(&call) < 0)
+    if (broker->freezer.frozen) {
+        asb_freezer_keep(&broker->freezer, pid, status);
+        return;
+    }
+    asb_parking_recall_exec(&broker->parking, pid);
+    int result = event == PTRACE_EVENT_EXEC ? check_image(&call) : 0;
+
+    if (result == ASB_CALL_PARKED)
+        broker->parking.current.process = pid;
+    else if (result < 0)
         kill(pid, SIGKILL);
+    else if (broker->freezer.frozen)
+        asb_freezer_keep(&broker->freezer, pid, 0);
     else
         ptrace(PTRACE_DETACH, pid, 0, event == 0 ? status : 0);
+    asb_parking_put_down(&broker->parking);
 }

@@ -1,5 +1,7 @@
 #include "broker/gate.h"
 
+#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/claims.h"
@@ -13,12 +15,15 @@
 #include "workspace/originals.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-/* How many of a process's ancestors are introduced along with it. */
 enum {
-    MAX_LINEAGE = 64
+    /* How many of a process's ancestors are introduced along with it. */
+    MAX_LINEAGE = 64,
+    /* More than the links that one path may pass through. */
+    MAX_ALIASES = 64,
 };
 
 bool asb_decided_by(const struct asb_decision *decision, const char *rule)
@@ -29,11 +34,6 @@ bool asb_decided_by(const struct asb_decision *decision, const char *rule)
 bool asb_decision_is_private(const struct asb_decision *decision)
 {
     return asb_decided_by(decision, ASB_RULE_SCRATCH) || asb_decided_by(decision, ASB_RULE_OWN);
-}
-
-static bool is_unlisted(const struct asb_decision *decision)
-{
-    return decision->verdict == ASB_VERDICT_DENY && asb_text_starts(decision->rule, "allowed_");
 }
 
 /* Of its own processes' files in /proc, the sandbox may write only these. */
@@ -68,57 +68,79 @@ static unsigned facts_for(const struct asb_broker *broker, enum asb_action_kind 
     return node->facts;
 }
 
-/* Replaces an allowing decision if the deny or protect list objects to another name of the file. */
-static void judge_alias(const struct asb_broker *broker, struct asb_action action,
-                        const char *alias, struct asb_decision *decision)
+/* A file's other names: those that it was reached by, and the one that git would take it for. */
+struct aliases {
+    const char *names[MAX_ALIASES + 2];
+    char for_git[PATH_MAX];
+};
+
+static struct asb_action action_on(const struct asb_broker *broker, enum asb_action_kind kind,
+                                   const struct asb_node *node, unsigned facts,
+                                   struct aliases *aliases)
 {
-    /* What is private to the run has no rules. */
-    if (decision->verdict != ASB_VERDICT_ALLOW || asb_decision_is_private(decision))
+    size_t count = 0;
+
+    for (size_t at = 0; at < node->aliases.length && count < MAX_ALIASES;
+         at += strlen(node->aliases.data + at) + 1)
+        aliases->names[count++] = node->aliases.data + at;
+    if (kind == ASB_ACTION_FILE_WRITE && asb_git_config_alias(broker, node, aliases->for_git))
+        aliases->names[count++] = aliases->for_git;
+    aliases->names[count] = NULL;
+    return (struct asb_action){kind, node->path, NULL, facts, .aliases = aliases->names};
+}
+
+void asb_gate_meet(struct asb_broker *broker, pid_t thread)
+{
+    char link[32];
+
+    if (!broker->wants_program)
         return;
-    action.target = alias;
-    action.facts &= ASB_FACT_FOLDER | ASB_FACT_LINK | ASB_FACT_ROUTINE | ASB_FACT_HARMLESS;
-    action.facts |= ASB_FACT_ALIAS;
-    struct asb_decision by_alias = asb_decide(&broker->setup.context, &action);
-    if (by_alias.verdict == ASB_VERDICT_DENY)
-        *decision = by_alias;
+    snprintf(link, sizeof link, "/proc/%d/exe", thread);
+    ssize_t length = readlink(link, broker->program, sizeof broker->program - 1);
+    broker->program[length < 0 ? 0 : length] = '\0';
+}
+
+static const char *program_in_hand(const struct asb_broker *broker)
+{
+    return broker->program[0] ? broker->program : NULL;
+}
+
+struct asb_decision asb_gate_peek(const struct asb_broker *broker, struct asb_action action)
+{
+    action.time = broker->governed ? asb_clock_ms(CLOCK_REALTIME) : 0;
+    action.program = program_in_hand(broker);
+    return asb_decide(&broker->setup.context, &action);
 }
 
 struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
                                    const struct asb_node *node, unsigned facts)
 {
-    const struct asb_context *context = &broker->setup.context;
     unsigned known = facts_for(broker, kind, node) | (facts & ~ASB_FACT_TEMPORARY);
-    struct asb_action action = {kind, node->path, NULL, known};
-    struct asb_decision decision = asb_decide(context, &action);
-    char alias[PATH_MAX];
+    struct aliases aliases;
+    struct asb_action action = action_on(broker, kind, node, known, &aliases);
+    struct asb_decision decision = asb_gate_peek(broker, action);
 
-    if (decision.verdict == ASB_VERDICT_DENY && node->vacant) {
+    if (decision.verdict == ASB_VERDICT_DENY && node->vacant)
         action.facts |= ASB_FACT_OWN;
-        decision = asb_decide(context, &action);
-    } else if (is_unlisted(&decision) && !(known & ASB_FACT_FOLDER) &&
-               ((facts & ASB_FACT_TEMPORARY) ||
-                asb_claim_exists(broker->setup.claims, ASB_CLAIM_TEMPORARY, node->path))) {
+    else if (asb_decision_is_unlisted(&decision) && !(known & ASB_FACT_FOLDER) &&
+             ((facts & ASB_FACT_TEMPORARY) ||
+              asb_claim_exists(broker->setup.claims, ASB_CLAIM_TEMPORARY, node->path)))
         action.facts |= ASB_FACT_TEMPORARY;
-        decision = asb_decide(context, &action);
-    }
+    return action.facts == known ? decision : asb_gate_peek(broker, action);
+}
 
-    /* A denied name stays denied when it is a link. */
-    for (size_t at = 0; at < node->aliases.length; at += strlen(node->aliases.data + at) + 1)
-        judge_alias(broker, action, node->aliases.data + at, &decision);
-    if (kind == ASB_ACTION_FILE_WRITE && asb_git_config_alias(broker, node, alias))
-        judge_alias(broker, action, alias, &decision);
-    return decision;
+static int fail_to_record(struct asb_broker *broker)
+{
+    if (!broker->failed && asb_journal_status(broker->setup.journal, &broker->failure) == 0)
+        asb_fail(&broker->failure, EIO, "cannot record an event");
+    broker->failed = true;
+    return -EIO;
 }
 
 static int append(struct asb_broker *broker, struct asb_event *event)
 {
     event->jail = broker->setup.jail;
-    if (asb_journal_append(broker->setup.journal, event) == 0)
-        return 0;
-    if (!broker->failed && asb_journal_status(broker->setup.journal, &broker->failure) == 0)
-        asb_fail(&broker->failure, EIO, "cannot record an event");
-    broker->failed = true;
-    return -EIO;
+    return asb_journal_append(broker->setup.journal, event) == 0 ? 0 : fail_to_record(broker);
 }
 
 /* Forks are not trapped, so a process enters the ledger with its first recorded action. */
@@ -140,13 +162,6 @@ static int introduce(struct asb_broker *broker, pid_t pid, int lineage)
                                               .born = stat.born});
 }
 
-static const char *shown(const struct asb_broker *broker, const char *path)
-{
-    const char *rest = path ? asb_path_below(path, broker->setup.context.layout->workspace) : NULL;
-
-    return !rest ? path : rest[0] ? rest : ".";
-}
-
 pid_t asb_gate_introduce(struct asb_call *call)
 {
     pid_t pid = asb_process_of(&call->broker->processes, call->thread);
@@ -156,39 +171,142 @@ pid_t asb_gate_introduce(struct asb_call *call)
     return pid > 0 ? pid : call->thread;
 }
 
-int asb_gate_record(struct asb_call *call, struct asb_event *event)
+static int park(struct asb_broker *broker, const struct asb_action *action,
+                const struct asb_event *event)
+{
+    struct asb_errand *errand = &broker->parking.current;
+
+    asb_close(&errand->answer);
+    errand->cause = event->index;
+    errand->fact = ASB_FACT_UNAPPROVED;
+    if (broker->parking.count < ASB_MAX_PARKED)
+        errand->answer = asb_petition_hold(&broker->setup.line, action, event);
+    errand->parked = errand->answer >= 0;
+    return ASB_CALL_PARKED;
+}
+
+static int enforce(struct asb_call *call, struct asb_action action, struct asb_event event)
 {
     struct asb_broker *broker = call->broker;
-    pid_t pid = asb_process_of(&broker->processes, call->thread);
+    struct asb_ruling ruling;
 
-    event->pid = pid > 0 ? pid : call->thread;
-    event->target = shown(broker, event->target);
-    event->source = shown(broker, event->source);
-    if (introduce(broker, pid, 0) < 0 || append(broker, event) < 0)
-        return -EIO;
-    return asb_decision_permits(&event->decision) ? 0 : -EACCES;
+    action.program = program_in_hand(broker);
+    event.jail = broker->setup.jail;
+    event.pid = asb_gate_introduce(call);
+    if (event.pid < 0 || asb_enforce(&broker->enforcer, &action, &event, &ruling) < 0)
+        return fail_to_record(broker);
+    asb_petition_contain(&broker->setup.line, &ruling, &event);
+    /* The caller is among those that are caught, so it does not live to see its answer. */
+    if (asb_hotline_is_halted(&broker->setup.line))
+        asb_broker_freeze(broker);
+    if (ruling.course == ASB_COURSE_HOLD)
+        return park(broker, &action, &event);
+    return ruling.course == ASB_COURSE_PROCEED ? 0 : -EACCES;
+}
+
+static bool was_asked(const struct asb_errand *errand, const struct asb_action_digest *digest)
+{
+    return errand->cause != 0 && memcmp(&errand->asked, digest, sizeof *digest) == 0;
+}
+
+int asb_gate_enforce(struct asb_call *call, struct asb_action action, struct asb_event event)
+{
+    struct asb_errand *errand = &call->broker->parking.current;
+    int result = ASB_CALL_PARKED;
+
+    if (!call->broker->governed)
+        return enforce(call, action, event);
+    struct asb_action_digest digest = asb_action_digest(&action, &event);
+
+    for (size_t i = 0; i < errand->done_count; i++)
+        if (memcmp(&errand->done[i], &digest, sizeof digest) == 0)
+            return 0;
+    if (!was_asked(errand, &digest))
+        result = enforce(call, action, event);
+    if (result == ASB_CALL_PARKED) {
+        errand->asked = digest;
+        errand->parked = errand->answer >= 0;
+        if (errand->parked)
+            return result;
+        action.facts |= errand->fact;
+        event.cause = errand->cause;
+        errand->cause = 0;
+        result = enforce(call, action, event);
+    }
+    if (result == 0 && errand->done_count < ASB_MAX_STEPS)
+        errand->done[errand->done_count++] = digest;
+    return result;
+}
+
+bool asb_gate_is_approved(const struct asb_call *call, const struct asb_action *action,
+                          const struct asb_event *event)
+{
+    const struct asb_errand *errand = &call->broker->parking.current;
+    struct asb_action_digest digest = asb_action_digest(action, event);
+
+    return was_asked(errand, &digest) && errand->answer < 0 && errand->fact == ASB_FACT_APPROVED;
+}
+
+int asb_gate_record(struct asb_call *call, struct asb_event *event)
+{
+    struct asb_action action = {.target = event->target, .facts = event->decision.facts};
+
+    while (action.kind < ASB_ACTION_HOST_CONTROL && asb_event_type_of(action.kind) != event->type)
+        action.kind++;
+    event->imposed = true;
+    /* Nobody can be asked about a decision that is already made. */
+    if (asb_decision_holds(&event->decision))
+        event->decision.verdict = ASB_VERDICT_DENY;
+    return enforce(call, action, *event);
 }
 
 int asb_gate_act(struct asb_call *call, enum asb_action_kind kind, const char *target,
                  unsigned facts)
 {
     struct asb_action action = {kind, target, NULL, facts};
-    struct asb_event event = {
-        .type = kind == ASB_ACTION_NET_CONNECT ? ASB_EVENT_NET_CONNECT : ASB_EVENT_HOST_CONTROL,
-        .target = target,
-        .decision = asb_decide(&call->broker->setup.context, &action),
-    };
+    struct asb_decision decision = asb_gate_peek(call->broker, action);
 
-    return asb_decision_is_private(&event.decision) ? 0 : asb_gate_record(call, &event);
+    if (asb_decision_is_private(&decision) && !decision.notable)
+        return 0;
+    return asb_gate_enforce(call, action, (struct asb_event){0});
+}
+
+int asb_gate_uphold(struct asb_call *call, enum asb_action_kind kind, const struct asb_node *node,
+                    const struct asb_decision *decision, struct asb_event event)
+{
+    struct aliases aliases;
+    struct asb_action action = action_on(call->broker, kind, node, decision->facts, &aliases);
+    int result = asb_gate_enforce(call, action, event);
+
+    /* The history may have changed since, but the caller has skipped its checks for a refusal. */
+    return result == 0 && decision->verdict == ASB_VERDICT_DENY && !decision->waived ? -EACCES
+                                                                                     : result;
+}
+
+static bool is_plain(const struct asb_decision *decision)
+{
+    return decision->verdict == ASB_VERDICT_ALLOW && !decision->notable &&
+           asb_text_starts(decision->rule, "builtin.");
+}
+
+int asb_gate_read_node(struct asb_call *call, const struct asb_node *node,
+                       const struct asb_decision *decision)
+{
+    if (is_plain(decision))
+        return 0;
+    return asb_gate_uphold(call, ASB_ACTION_FILE_READ, node, decision, (struct asb_event){0});
 }
 
 int asb_gate_read(struct asb_call *call, const char *path, const struct asb_decision *decision)
 {
+    struct asb_action action = {ASB_ACTION_FILE_READ, path, NULL, decision->facts};
     struct asb_event event = {.type = ASB_EVENT_FILE_READ, .target = path, .decision = *decision};
 
-    if (decision->verdict == ASB_VERDICT_ALLOW && asb_text_starts(decision->rule, "builtin."))
+    if (is_plain(decision))
         return 0;
-    return asb_gate_record(call, &event);
+    if (asb_gate_peek(call->broker, action).verdict != decision->verdict)
+        return asb_gate_record(call, &event);
+    return asb_gate_enforce(call, action, (struct asb_event){0});
 }
 
 int asb_gate_save(struct asb_broker *broker, const char *path)
@@ -201,21 +319,24 @@ int asb_gate_save(struct asb_broker *broker, const char *path)
     return -EIO;
 }
 
-/* A folder becomes a repository only if what it holds already could be put in one. */
-static void judge_completion(struct asb_broker *broker, const struct asb_node *node,
-                             struct asb_decision *decision)
+/* A folder becomes a repository only if what it holds already could be put in one. Returns 1
+ * if there is no objection. */
+static int check_completion(struct asb_call *call, const struct asb_node *node,
+                            struct asb_event event)
 {
-    struct asb_decision strict = *decision;
+    struct asb_broker *broker = call->broker;
     char path[PATH_MAX];
+    struct asb_action action = {ASB_ACTION_FILE_WRITE, path, NULL, ASB_FACT_ALIAS};
 
     stpcpy(path, node->path);
     asb_path_cut(path);
     if (asb_path_join(path, path, ".git/config") < 0)
         stpcpy(path, "/.git/config");
-    judge_alias(broker, (struct asb_action){ASB_ACTION_FILE_WRITE}, path, &strict);
-    if (strict.verdict == ASB_VERDICT_DENY &&
-        (asb_repository_has_hooks(node->folder) || !asb_git_config_adopt(broker, node)))
-        *decision = strict;
+    if (asb_gate_peek(broker, action).verdict != ASB_VERDICT_DENY ||
+        (!asb_repository_has_hooks(node->folder) && asb_git_config_adopt(broker, node)))
+        return 1;
+    event.target = node->path;
+    return asb_gate_enforce(call, action, event);
 }
 
 /* Through a descriptor, a file can be reached whose names we cannot find, and so cannot save. */
@@ -229,22 +350,17 @@ int asb_gate_commit(struct asb_call *call, const struct asb_node *node,
 {
     struct asb_broker *broker = call->broker;
     int claims = broker->setup.claims;
-    struct asb_event event = {
-        .type = ASB_EVENT_FILE_WRITE,
-        .target = node->path,
-        .decision = *decision,
-        .operation = operation,
-        .source = source,
-    };
+    struct asb_event event = {.operation = operation, .source = source};
+    int result = 1;
 
     if (asb_decision_is_private(decision))
         return node->vacant ? asb_claim_add(claims, ASB_CLAIM_ENTRY, node->path) : 0;
-    if (asb_decision_permits(decision) && is_untraceable(broker, node))
+    if (is_untraceable(broker, node) && (decision->verdict != ASB_VERDICT_DENY || decision->waived))
         return -EACCES;
-    if (decision->verdict == ASB_VERDICT_ALLOW && asb_repository_is_completed_by(broker, node))
-        judge_completion(broker, node, &event.decision);
-
-    int result = asb_gate_record(call, &event);
+    if (decision->verdict != ASB_VERDICT_DENY && asb_repository_is_completed_by(broker, node))
+        result = check_completion(call, node, event);
+    if (result > 0)
+        result = asb_gate_uphold(call, ASB_ACTION_FILE_WRITE, node, decision, event);
     if (result == 0 && !node->exists && asb_decided_by(decision, ASB_RULE_TEMPORARY))
         result = asb_claim_add(claims, ASB_CLAIM_TEMPORARY, node->path);
     if (result == 0 && !node->exists && asb_git_config_is_lock(node->path))
@@ -296,13 +412,12 @@ int asb_gate_missing(struct asb_call *call, enum asb_action_kind kind, const str
     if (fstatat(broker->setup.host_root, seen, &status, 0) < 0)
         return -ENOENT;
 
-    struct asb_event event = {
-        .type = kind == ASB_ACTION_FILE_READ ? ASB_EVENT_FILE_READ : ASB_EVENT_FILE_WRITE,
-        .target = node->path,
-        .decision = asb_decide(&broker->setup.context, &action),
-        .operation = kind == ASB_ACTION_FILE_READ ? NULL : "write",
-    };
-    return event.decision.verdict == ASB_VERDICT_ALLOW ? -ENOENT : asb_gate_record(call, &event);
+    if (asb_gate_peek(broker, action).verdict != ASB_VERDICT_DENY)
+        return -ENOENT;
+    int result = asb_gate_enforce(
+        call, action,
+        (struct asb_event){.operation = kind == ASB_ACTION_FILE_READ ? NULL : "write"});
+    return result < 0 ? result : -ENOENT;
 }
 
 int asb_gate_resolve(struct asb_call *call, int first, unsigned flags, struct asb_node *node)

@@ -13,20 +13,46 @@ bool asb_decision_is_private(const struct asb_decision *decision);
 struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
                                    const struct asb_node *node, unsigned facts);
 
+/* Decides on an action of the call in hand, now. It has no effect. */
+struct asb_decision asb_gate_peek(const struct asb_broker *broker, struct asb_action action);
+
+/* Notes whose call is in hand. */
+void asb_gate_meet(struct asb_broker *broker, pid_t thread);
+
 /* Records the caller's process.start if need be. Returns its pid, or -EIO. */
 ASB_MUST_CHECK pid_t asb_gate_introduce(struct asb_call *call);
 
 /*
- * Records an event of the caller's. Returns 0 if it may go ahead, -EACCES if it is refused, and
- * -EIO if it could not be recorded, which stops the run.
+ * Decides on an action for good, and records it as `event`; once, however often the call is
+ * dispatched. Returns 0 if it may go ahead, -EACCES if it is refused, ASB_CALL_PARKED if it waits
+ * for a person, and -EIO if it could not be recorded, which stops the run. Do nothing that cannot
+ * be repeated before a call's last action has passed.
  */
+ASB_MUST_CHECK int asb_gate_enforce(struct asb_call *call, struct asb_action action,
+                                    struct asb_event event);
+
+/* Whether a person has just approved that very action. */
+bool asb_gate_is_approved(const struct asb_call *call, const struct asb_action *action,
+                          const struct asb_event *event);
+
+/* Records a refusal that is the broker's own. Returns as asb_gate_enforce(), as do the rest. */
 ASB_MUST_CHECK int asb_gate_record(struct asb_call *call, struct asb_event *event);
 
-/* Decides and records an action that is not on a file. Returns as asb_gate_record(). */
+/* Decides and records an action that is not on a file. */
 ASB_MUST_CHECK int asb_gate_act(struct asb_call *call, enum asb_action_kind kind,
                                 const char *target, unsigned facts);
 
-/* Records a decision on reading `path`, unless it is a plain read of the system or of scratch. */
+/* Enforces what asb_gate_judge() decided for `node`. `event` has any operation, source or detail.
+ */
+ASB_MUST_CHECK int asb_gate_uphold(struct asb_call *call, enum asb_action_kind kind,
+                                   const struct asb_node *node, const struct asb_decision *decision,
+                                   struct asb_event event);
+
+/* The same for reading, unless it is a plain read of the system or of scratch. */
+ASB_MUST_CHECK int asb_gate_read_node(struct asb_call *call, const struct asb_node *node,
+                                      const struct asb_decision *decision);
+
+/* The same for a file that has no other name. */
 ASB_MUST_CHECK int asb_gate_read(struct asb_call *call, const char *path,
                                  const struct asb_decision *decision);
 

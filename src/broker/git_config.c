@@ -203,17 +203,14 @@ int asb_git_config_save(struct asb_call *call, const struct asb_node *lock,
 
     if (result == 0) {
         decision = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, config, ASB_FACT_HARMLESS);
-    } else if (asb_decision_permits(&decision)) {
+    } else if (asb_decision_permits(&decision) || asb_decision_holds(&decision)) {
         asb_buffer_truncate(&merged, 0);
         result = merge(lock, config, true, &merged, &error);
         if (result < 0)
             return result;
     } else {
-        return asb_gate_record(call, &(struct asb_event){.type = ASB_EVENT_FILE_WRITE,
-                                                         .target = config->path,
-                                                         .decision = decision,
-                                                         .operation = "write",
-                                                         .detail = error.message});
+        return asb_gate_uphold(call, ASB_ACTION_FILE_WRITE, config, &decision,
+                               (struct asb_event){.operation = "write", .detail = error.message});
     }
     result = asb_gate_change(call, lock, "delete", 0);
     if (result == 0)

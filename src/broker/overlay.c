@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "broker/gate.h"
 #include "broker/git_config.h"
 
 #include <fcntl.h>
@@ -37,8 +38,11 @@ static bool is_allowed(const struct asb_broker *broker, enum asb_action_kind kin
                        bool folder)
 {
     struct asb_action action = {kind, path, NULL, folder ? ASB_FACT_FOLDER : 0};
+    struct asb_decision decision = asb_gate_peek(broker, action);
 
-    return asb_decide(&broker->setup.context, &action).verdict == ASB_VERDICT_ALLOW;
+    /* A copy is made without a record, so not of what a rule must hear about. */
+    return decision.verdict == ASB_VERDICT_ALLOW &&
+           !(kind == ASB_ACTION_FILE_READ && broker->governed && decision.notable);
 }
 
 bool asb_overlay_mirrors(const struct asb_broker *broker, const char *path, char real[PATH_MAX])

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ static void forget(struct asb_process *process)
 {
     if (process->pid != 0)
         close(process->handle);
+    free(process->former);
     *process = (struct asb_process){0};
 }
 

@@ -12,6 +12,7 @@ struct asb_process {
     pid_t pid;  /* 0 in an empty slot */
     int handle; /* a pidfd, which tells this process from a later one with its pid */
     bool introduced;
+    char *former; /* the program that made its latest exec, if a rule needs to know */
 };
 
 /* A cache: a process whose slot is taken is simply met again. A zeroed one is empty. */

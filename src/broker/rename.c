@@ -40,27 +40,57 @@ static unsigned facts_of(const struct asb_node *moved)
 }
 
 /* Records the decision if it is a denial, and returns whether the move may go on. */
-static int object_to(struct asb_call *call, const struct asb_node *node,
+static int object_to(struct asb_call *call, enum asb_action_kind kind, const struct asb_node *node,
                      struct asb_decision decision)
 {
-    if (decision.verdict == ASB_VERDICT_ALLOW)
+    struct asb_event event = {.operation = kind == ASB_ACTION_FILE_WRITE ? "rename" : NULL};
+
+    if (decision.verdict == ASB_VERDICT_ALLOW || asb_decision_holds(&decision))
         return 0;
-    return asb_gate_record(call, &(struct asb_event){.type = ASB_EVENT_FILE_WRITE,
-                                                     .target = node->path,
-                                                     .decision = decision,
-                                                     .operation = "rename"});
+    return asb_gate_uphold(call, kind, node, &decision, event);
 }
 
+/* Enforces what would otherwise pass without a record, if a rule counts it or asks about it. */
+static int account_for(struct asb_call *call, enum asb_action_kind kind,
+                       const struct asb_node *node, unsigned facts, const char *operation)
+{
+    struct asb_decision decision = asb_gate_judge(call->broker, kind, node, facts);
+
+    if (decision.waived || (decision.verdict == ASB_VERDICT_ALLOW && !decision.notable))
+        return 0;
+    return asb_gate_uphold(call, kind, node, &decision, (struct asb_event){.operation = operation});
+}
+
+/* To move a file is to remove its name, and to read it, as that can be done under the new one. */
 static int check_departure(struct asb_call *call, const struct asb_node *old, unsigned facts)
 {
     const struct asb_broker *broker = call->broker;
-    int result = object_to(call, old, asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, old, facts));
+    int result = object_to(call, ASB_ACTION_FILE_WRITE, old,
+                           asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, old, facts));
 
     if (result < 0 || !asb_node_is(old, S_IFREG))
         return result;
-    /* Under its new name, it could be read. */
-    struct asb_decision read = asb_gate_judge(broker, ASB_ACTION_FILE_READ, old, 0);
-    return read.verdict == ASB_VERDICT_ALLOW ? 0 : asb_gate_read(call, old->path, &read);
+    return object_to(call, ASB_ACTION_FILE_READ, old,
+                     asb_gate_judge(broker, ASB_ACTION_FILE_READ, old, 0));
+}
+
+static int account_for_departure(struct asb_call *call, const struct asb_node *old, unsigned facts)
+{
+    int result = 0;
+
+    if (!call->broker->governed)
+        return 0;
+    if (asb_node_is(old, S_IFREG))
+        result = account_for(call, ASB_ACTION_FILE_READ, old, facts & ASB_FACT_UNAPPROVED, NULL);
+    return result < 0 ? result : account_for(call, ASB_ACTION_FILE_WRITE, old, facts, "delete");
+}
+
+static bool needs_person(const struct asb_broker *broker, enum asb_action_kind kind,
+                         const struct asb_node *node, unsigned facts)
+{
+    struct asb_decision decision = asb_gate_judge(broker, kind, node, facts);
+
+    return asb_decision_holds(&decision);
 }
 
 /* The two names of one file must not come to lie on both sides of what is recorded. */
@@ -90,13 +120,33 @@ static int check_entry(struct move *move)
         (move->new.aliases.length > 0 || asb_git_config_at(broker, move->new.path)) &&
         asb_git_config_adopt(broker, &move->old))
         arrival = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &move->new, ASB_FACT_HARMLESS);
-    return object_to(move->call, &move->new, arrival);
+    /* A person is asked about one file at a time, which is how mv(1) then goes about it. */
+    if (broker->governed &&
+        (asb_decision_holds(&arrival) ||
+         needs_person(broker, ASB_ACTION_FILE_WRITE, &move->old, facts) ||
+         (facts == 0 && needs_person(broker, ASB_ACTION_FILE_READ, &move->old, 0))))
+        return -EXDEV;
+    return object_to(move->call, ASB_ACTION_FILE_WRITE, &move->new, arrival);
+}
+
+static int account_for_entry(struct move *move)
+{
+    /* Some have been counted by now, so the call can no longer be parked and made again. */
+    unsigned facts = facts_of(&move->old) | ASB_FACT_UNAPPROVED;
+    unsigned for_git = asb_git_config_fact(move->call->broker, &move->old);
+    int result = account_for_departure(move->call, &move->old, facts | for_git);
+
+    return result < 0 ? result
+                      : account_for(move->call, ASB_ACTION_FILE_WRITE, &move->new, facts | for_git,
+                                    asb_node_is(&move->old, S_IFDIR) ? "mkdir" : "create");
 }
 
 static int save_entry(struct move *move)
 {
-    int result = asb_gate_save(move->call->broker, move->old.path);
+    int result = move->call->broker->governed ? account_for_entry(move) : 0;
 
+    if (result == 0)
+        result = asb_gate_save(move->call->broker, move->old.path);
     return result < 0 ? result : asb_gate_save(move->call->broker, move->new.path);
 }
 
@@ -169,8 +219,8 @@ static int check_move(struct asb_call *call, const struct asb_node *from, const 
     if (asb_node_is(from, S_IFREG))
         facts |= asb_temporary_fact(broker, to, 0, 0);
     *arrival = asb_gate_judge(broker, ASB_ACTION_FILE_WRITE, &landed, facts);
-    if (result < 0 || !asb_decision_permits(arrival))
-        return result < 0 ? result : object_to(call, to, *arrival);
+    if (result < 0 || (arrival->verdict == ASB_VERDICT_DENY && !arrival->waived))
+        return result < 0 ? result : object_to(call, ASB_ACTION_FILE_WRITE, to, *arrival);
     return walk_contents(call, from, to, arrival, false);
 }
 
@@ -178,14 +228,14 @@ static int commit_move(struct asb_call *call, const struct asb_node *from,
                        const struct asb_node *to, const struct asb_decision *arrival,
                        const char *operation)
 {
-    int result = asb_gate_commit(call, to, arrival, operation, from->path);
+    int result = account_for_departure(call, from, facts_of(from));
 
+    if (result == 0)
+        result = asb_gate_commit(call, to, arrival, operation, from->path);
     /* Seen from the workspace, a move into scratch is a removal. */
     if (result == 0 && asb_decision_is_private(arrival))
         result = asb_gate_change(call, from, "delete", facts_of(from));
-    if (result == 0)
-        result = asb_gate_save(call->broker, from->path);
-    return result < 0 ? result : walk_contents(call, from, to, arrival, true);
+    return result < 0 ? result : asb_gate_save(call->broker, from->path);
 }
 
 static int admit(struct asb_call *call, const struct asb_node *from, const struct asb_node *to,
@@ -202,6 +252,10 @@ static int admit(struct asb_call *call, const struct asb_node *from, const struc
         result = commit_move(call, from, to, &there, operation);
     if (result == 0 && exchange)
         result = commit_move(call, to, from, &back, operation);
+    if (result == 0)
+        result = walk_contents(call, from, to, &there, true);
+    if (result == 0 && exchange)
+        result = walk_contents(call, to, from, &back, true);
     return result;
 }
 

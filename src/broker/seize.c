@@ -27,7 +27,7 @@ static void stop_waiting(int signal)
  * killed are reaped, which may be up to us. The wait restarts after any signal, so only a jump
  * leaves it. SIGALRM is blocked at all other times, so the jump never cuts anything else short.
  */
-bool asb_seize(const struct asb_call *call)
+static bool seize(pid_t thread, const struct asb_call *call)
 {
     const struct timeval patience = {.tv_usec = SEIZE_PATIENCE_US};
     sigset_t alarm;
@@ -36,12 +36,22 @@ bool asb_seize(const struct asb_call *call)
     sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_waiting}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
-    if (sigsetjmp(*way_out(), true) == 0 || asb_call_is_waiting(call)) {
+    if (sigsetjmp(*way_out(), true) == 0 || (call && asb_call_is_waiting(call))) {
         pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-        ptrace(PTRACE_SEIZE, call->thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL);
+        ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL);
         pthread_sigmask(SIG_BLOCK, &alarm, NULL);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     /* Should the exec fail, this makes the thread stop all the same, to be let go. */
-    return ptrace(PTRACE_INTERRUPT, call->thread, 0, 0) == 0;
+    return ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0;
+}
+
+bool asb_seize(const struct asb_call *call)
+{
+    return seize(call->thread, call);
+}
+
+bool asb_seize_thread(pid_t thread)
+{
+    return seize(thread, NULL);
 }

@@ -13,6 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define TOKEN_VARIABLE "AGENT_SANDBOX_APPROVAL_TOKEN"
+
 enum {
     POLICY,
     PROFILE,
@@ -22,12 +24,23 @@ enum {
     OCSF,
     SUMMARY,
     MODE,
-    FAIL_ON
+    FAIL_ON,
+    ALLOW_HOST,
+    PUBLISH,
+    GRANT,
+    TRUST,
+    ID_TOKEN,
+    AGENT,
+    PRINCIPAL,
+    DEPLOYER,
+    PURPOSE,
+    PLAN,
+    APPROVAL_TOKEN
 };
 
 static const struct asb_option options[] = {
     [POLICY] = {"policy", "FILE", "the policy; else the default, narrowed by agent-policy.yaml"},
-    [PROFILE] = {"profile", "NAME", "a built-in profile to add"},
+    [PROFILE] = {"profile", "NAME", "a built-in profile to add", ASB_OPTION_REPEATED},
     [ROOT] = {"root", "FOLDER", "the workspace; else the git work tree or the current folder"},
     [RECEIPT] = {"receipt", "FILE", "write the signed receipt here too"},
     [SARIF] = {"sarif", "FILE", "write the findings as SARIF 2.1.0"},
@@ -35,6 +48,24 @@ static const struct asb_option options[] = {
     [SUMMARY] = {"summary", NULL, "add a Markdown summary to $GITHUB_STEP_SUMMARY, else stderr"},
     [MODE] = {"mode", "MODE", "enforce or audit, in place of the policy's"},
     [FAIL_ON] = {"fail-on", "LEVEL", "none, critical, high, medium or any: exit 123 from there up"},
+    [ALLOW_HOST] = {"allow-host", "HOST",
+                    "let it reach HOST[:PORT]; if the policy has no network, only that",
+                    ASB_OPTION_REPEATED},
+    [PUBLISH] = {"publish", "PORT",
+                 "serve the sandbox's PORT, or HOSTPORT:PORT, on the host's loopback",
+                 ASB_OPTION_REPEATED},
+    [GRANT] = {"grant", "FILE", "act under this grant"},
+    [TRUST] = {"trust", "PUB", "a key that may issue grants", ASB_OPTION_REPEATED},
+    [ID_TOKEN] = {"id-token-file", "FILE", "prove the principal with this OIDC ID token"},
+    [AGENT] = {"agent", "NAME", "the agent's name"},
+    [PRINCIPAL] = {"principal", "NAME",
+                   "for whom it acts; only a claim, without a grant or ID token"},
+    [DEPLOYER] = {"deployer", "NAME", "who deployed the agent"},
+    [PURPOSE] = {"purpose", "TEXT", "why it runs"},
+    [PLAN] = {"plan", "FILE", "allow only the steps of this plan"},
+    [APPROVAL_TOKEN] = {"approval-token", "TOKEN",
+                        "from approve, one for each approver; else $" TOKEN_VARIABLE,
+                        ASB_OPTION_SECRET},
     {0},
 };
 
@@ -111,13 +142,53 @@ static int run_once(const struct asb_run_request *request, char *const *argv)
     return result < 0 ? asb_cli_fail(&error, exit_code) : exit_code;
 }
 
-static int run(const struct asb_arguments *arguments)
+/* The variable is wiped, since wardens are copies of this process, and have its first strings. */
+static int take_tokens(const struct asb_list *given, struct asb_list *tokens)
+{
+    char *inherited = getenv(TOKEN_VARIABLE);
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < given->count; i++)
+        result = asb_list_add(tokens, given->items[i]);
+    if (!inherited)
+        return result;
+    if (given->count == 0 && inherited[strspn(inherited, " \t\r\n")] != '\0')
+        result = asb_list_add(tokens, inherited);
+    explicit_bzero(inherited, strlen(inherited));
+    unsetenv(TOKEN_VARIABLE);
+    return result;
+}
+
+static struct asb_run_request request_of(const struct asb_arguments *arguments)
 {
     const char *const *given = arguments->options;
     const char *step_summary = getenv("GITHUB_STEP_SUMMARY");
-    struct asb_run_request request = {
+
+    return (struct asb_run_request){
         .root = given[ROOT],
-        .policy = {given[POLICY], given[PROFILE], given[MODE], given[FAIL_ON]},
+        .policy =
+            {
+                .file = given[POLICY],
+                .mode = given[MODE],
+                .fail_on = given[FAIL_ON],
+                .profiles = &arguments->repeated[PROFILE],
+                .allow_hosts = &arguments->repeated[ALLOW_HOST],
+                .publish = &arguments->repeated[PUBLISH],
+            },
+        .mandate =
+            {
+                .names =
+                    {
+                        [ASB_ROLE_PRINCIPAL] = given[PRINCIPAL],
+                        [ASB_ROLE_AGENT] = given[AGENT],
+                        [ASB_ROLE_DEPLOYER] = given[DEPLOYER],
+                        [ASB_ROLE_PURPOSE] = given[PURPOSE],
+                    },
+                .grant = given[GRANT],
+                .trust = &arguments->repeated[TRUST],
+                .id_token = given[ID_TOKEN],
+            },
+        .plan = given[PLAN],
         .outputs =
             {
                 [ASB_OUTPUT_RECEIPT] = given[RECEIPT],
@@ -127,8 +198,15 @@ static int run(const struct asb_arguments *arguments)
                     given[SUMMARY] && step_summary ? step_summary : given[SUMMARY],
             },
     };
+}
+
+static int run(const struct asb_arguments *arguments)
+{
+    ASB_AUTO(asb_list_release) struct asb_list tokens = {0};
+    struct asb_run_request request = request_of(arguments);
     struct fence fence;
 
+    request.tokens = &tokens;
     if (arguments->operands[0][0] == '\0') {
         asb_cli_say("the command is empty");
         return ASB_EXIT_CANNOT_START;
@@ -138,7 +216,7 @@ static int run(const struct asb_arguments *arguments)
                     getenv(ASB_RUN_VARIABLE));
         return ASB_EXIT_CANNOT_START;
     }
-    if (!raise_fence(&fence))
+    if (take_tokens(&arguments->repeated[APPROVAL_TOKEN], &tokens) < 0 || !raise_fence(&fence))
         return ASB_EXIT_CANNOT_START;
     int exit_code = run_once(&request, arguments->operands);
     lower_fence(&fence);

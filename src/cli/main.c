@@ -28,6 +28,12 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_grant_delegate,
     &asb_verb_grant_show,
     &asb_verb_grant_revoke,
+    &asb_verb_approve,
+    &asb_verb_pending,
+    &asb_verb_stop,
+    &asb_verb_sever,
+    &asb_verb_quarantine,
+    &asb_verb_release,
     /* clang-format on */
 };
 

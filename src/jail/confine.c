@@ -15,11 +15,17 @@ static int compare_descriptors(const void *left, const void *right)
 int asb_confine_descriptors(const struct asb_jail_plan *plan, int channel, struct asb_error *error)
 {
     const struct asb_broker_setup *broker = &plan->broker;
-    int kept[] = {channel,           plan->streams[0],
-                  plan->streams[1],  plan->streams[2],
-                  broker->terminal,  broker->claims,
-                  broker->host_root, broker->run_folder,
-                  broker->desk,      asb_journal_descriptor(broker->journal)};
+    int kept[] = {channel,
+                  plan->streams[0],
+                  plan->streams[1],
+                  plan->streams[2],
+                  broker->terminal,
+                  broker->claims,
+                  broker->host_root,
+                  broker->run_folder,
+                  broker->desk,
+                  broker->line.socket,
+                  asb_journal_descriptor(broker->journal)};
     int next = STDERR_FILENO + 1;
     int result = 0;
 

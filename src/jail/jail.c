@@ -84,6 +84,7 @@ int asb_jail_spawn(const struct asb_jail_plan *plan, struct asb_jail *jail, stru
     jail->channel = ends[0];
     ASB_AUTO_CLOSE int theirs = ends[1];
     pid_t warden = fork_warden(plan, theirs);
+    jail->warden_pid = warden;
     if (warden > 0)
         jail->warden = (int)syscall(SYS_pidfd_open, warden, 0);
     if (warden < 0 || (warden > 0 && jail->warden < 0))

@@ -37,12 +37,14 @@ enum asb_message_kind {
     ASB_MESSAGE_SIGNAL_GROUP, /* to the foreground job */
     ASB_MESSAGE_FOREGROUND,   /* give the command its terminal, and continue it */
     ASB_MESSAGE_STOP,
+    ASB_MESSAGE_HEED, /* the line has been halted, or is so no longer */
 
     /* From the warden. */
     ASB_MESSAGE_READY,         /* `value` is the command's pid in the jail */
     ASB_MESSAGE_NO_NAMESPACES, /* and why not */
     ASB_MESSAGE_FAILED,        /* and why; the jail is empty */
     ASB_MESSAGE_SUSPENDED,     /* `value` is the signal that stopped the command */
+    ASB_MESSAGE_FROZEN,        /* the line is halted, and no process of the jail can run */
     ASB_MESSAGE_ENDED,         /* `value` is its wait status; the jail is empty */
     ASB_MESSAGE_NOT_STARTED,   /* `value` is the errno of its exec; the jail is empty */
     ASB_MESSAGE_LIMIT,         /* a limit ended it; the jail is empty */
@@ -58,6 +60,7 @@ struct asb_message {
 struct asb_jail {
     int channel;
     int warden; /* a pidfd */
+    pid_t warden_pid;
     pid_t command;
     bool namespaces;
 };

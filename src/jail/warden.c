@@ -21,6 +21,9 @@
 enum {
     /* How often held calls and kept sockets are looked after, while there are any. */
     TICK_MS = 10,
+    /* How often a jail is swept while it is being frozen, and then to be sure. */
+    FREEZING_MS = 1,
+    FROZEN_MS = 250,
     /* The sandbox can make children end or stop for ever, and the limits must have their turn. */
     MAX_REAPED_A_TURN = 64,
 };
@@ -34,6 +37,8 @@ struct warden {
     struct asb_broker *broker;
     struct asb_meter meter;
     int64_t next_tick;
+    int64_t next_sweep;
+    bool frozen; /* as the keeper has been told */
 
     bool over;
     bool orphaned; /* the keeper has died */
@@ -154,6 +159,10 @@ static enum asb_message_kind obey_keeper(struct warden *warden)
     switch (message.kind) {
     case ASB_MESSAGE_START:
         break;
+    case ASB_MESSAGE_HEED:
+        warden->frozen = false;
+        warden->next_sweep = 0;
+        break;
     case ASB_MESSAGE_SIGNAL:
         kill(warden->command.pid, message.value);
         break;
@@ -206,21 +215,44 @@ static void reap(struct warden *warden)
     raise(SIGCHLD);
 }
 
+static bool is_halted(const struct warden *warden)
+{
+    return asb_hotline_is_halted(&warden->plan->broker.line);
+}
+
 static int timeout(const struct warden *warden)
 {
     int wait = asb_meter_timeout(&warden->meter);
+    int most = asb_broker_waiting(warden->broker) ? TICK_MS : -1;
 
-    return asb_broker_waiting(warden->broker) && (wait < 0 || wait > TICK_MS) ? TICK_MS : wait;
+    if (is_halted(warden))
+        most = warden->frozen ? FROZEN_MS : FREEZING_MS;
+    return most >= 0 && (wait < 0 || wait > most) ? most : wait;
+}
+
+static void heed_line(struct warden *warden)
+{
+    if (!is_halted(warden)) {
+        warden->frozen = false;
+        asb_broker_thaw(warden->broker);
+    } else if (!warden->over && asb_clock_ms(CLOCK_MONOTONIC) >= warden->next_sweep) {
+        bool still = asb_broker_freeze(warden->broker);
+
+        if (still && !warden->frozen)
+            asb_message_send(warden->channel, &(struct asb_message){ASB_MESSAGE_FROZEN});
+        warden->frozen = still;
+        warden->next_sweep = asb_clock_ms(CLOCK_MONOTONIC) + (still ? FROZEN_MS : FREEZING_MS);
+    }
 }
 
 static void do_rounds(struct warden *warden)
 {
-    const struct asb_error *failure = asb_broker_failure(warden->broker);
-
+    heed_line(warden);
     if (asb_broker_waiting(warden->broker) && asb_clock_ms(CLOCK_MONOTONIC) >= warden->next_tick) {
         asb_broker_tick(warden->broker);
         warden->next_tick = asb_clock_ms(CLOCK_MONOTONIC) + TICK_MS;
     }
+    const struct asb_error *failure = asb_broker_failure(warden->broker);
     if (failure) {
         warden->over = true;
         warden->outcome = (struct asb_message){.kind = ASB_MESSAGE_FAILED, .error = *failure};
@@ -237,15 +269,16 @@ static void serve(struct warden *warden)
         {.fd = warden->channel, .events = POLLIN},
     };
 
-    while (!warden->over) {
+    for (bool listening = true; !warden->over;) {
+        sources[0].fd = listening && !is_halted(warden) ? warden->command.listener : -1;
         if (poll(sources, ASB_COUNT(sources), timeout(warden)) < 0)
             continue;
         if (sources[1].revents)
             reap(warden);
-        if (sources[0].revents & POLLIN)
+        if ((sources[0].revents & POLLIN) && !is_halted(warden))
             asb_broker_serve(warden->broker);
-        else if (sources[0].revents & POLLHUP)
-            sources[0].fd = -1;
+        else if (sources[0].revents == POLLHUP)
+            listening = false;
         if (sources[2].revents)
             obey_keeper(warden);
         do_rounds(warden);

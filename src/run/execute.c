@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "broker/proc.h"
 #include "decide/firewall.h"
+#include "run/admission.h"
+#include "run/control_client.h"
 #include "run/environment.h"
 #include "run/supervise.h"
 #include "run/toolchains.h"
@@ -43,6 +45,9 @@ static int start_jail(struct execution *execution, struct asb_error *error)
     if (result == 0)
         result = asb_environment_build(&run->context, run->id, execution->folder,
                                        &execution->environment);
+    if (result == 0)
+        result = asb_list_format(&execution->environment,
+                                 ASB_SOCKET_VARIABLE "=%s/" ASB_INNER_SOCKET, run->scratch.path);
     if (result < 0)
         return asb_fail_system(error, result, "cannot prepare the command");
 
@@ -51,6 +56,8 @@ static int start_jail(struct execution *execution, struct asb_error *error)
             {
                 .context = run->context,
                 .journal = run->journal,
+                .account = run->mandate.account,
+                .line = run->line,
                 .jail = ++run->commands,
                 .run_folder = run->folder,
                 .claims = run->scratch.claims,
@@ -117,29 +124,42 @@ static void point_at(const struct execution *execution, const struct asb_firewal
         asb_firewall_point(&run->pointer, "    ", text.data, text.length - 1, answer);
 }
 
+static int refuse(const struct execution *execution, struct asb_event *event,
+                  struct asb_error *error)
+{
+    struct asb_error failure;
+
+    event->type = ASB_EVENT_COMMAND_START;
+    event->target = event->argv[0];
+    event->detail = error->message;
+    event->imposed = true;
+    if (record(execution, event, &failure) == 0)
+        return ASB_EXIT_CANNOT_RUN;
+    *error = failure;
+    return ASB_EXIT_CANNOT_START;
+}
+
 /* Returns 0 if the command may start, or else the exit code. */
 static int admit(const struct execution *execution, struct asb_error *error)
 {
-    const char *const *argv = (const char *const *)execution->argv;
-    const char *below = asb_path_below(execution->folder, execution->run->place.workspace);
+    struct asb_run *run = execution->run;
     struct asb_firewall_answer answer;
-
-    asb_firewall_argv(&execution->run->context, execution->folder, argv, &answer);
-    bool objection = answer.decision.verdict == ASB_VERDICT_DENY;
     struct asb_event event = {
-        .type = ASB_EVENT_COMMAND_START,
-        .target = objection ? answer.target : argv[0],
-        .decision = answer.decision,
-        .detail = objection ? answer.reason : NULL,
-        .pid = execution->run->jail.command,
-        .argv = argv,
-        .source = below && below[0] != '\0' ? below : NULL,
+        .jail = execution->plan.broker.jail,
+        .pid = run->jail.command,
+        .argv = (const char *const *)execution->argv,
     };
+    int result = asb_admission_check(run, execution->folder, event.argv, &event.decision, error);
 
-    if (record(execution, &event, error) < 0)
+    if (result < 0)
+        return result == -EACCES ? refuse(execution, &event, error) : ASB_EXIT_CANNOT_START;
+    if (asb_enforce_command(&run->enforcer, execution->folder, &event, &answer) < 0 &&
+        asb_journal_status(run->journal, error) < 0)
         return ASB_EXIT_CANNOT_START;
-    if (asb_decision_permits(&answer.decision))
+    /* A person is asked when the broker meets the action itself. */
+    if (asb_decision_permits(&answer.decision) || asb_decision_holds(&answer.decision))
         return 0;
+    asb_contain(run, &answer.decision, event.index, NULL);
     point_at(execution, &answer);
     return ASB_EXIT_CANNOT_RUN;
 }
@@ -149,6 +169,9 @@ static int exit_code_of(const struct execution *execution, const struct asb_mess
 {
     const struct asb_run *run = execution->run;
 
+    /* The closing lines say why. */
+    if (run->restraint.stopped)
+        return ASB_EXIT_LIMIT;
     if (outcome->kind == ASB_MESSAGE_FAILED) {
         *error = outcome->error;
         asb_fail_within(error, -EIO, "the run was stopped");
@@ -238,6 +261,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
     struct asb_run *run = execution->run;
     int64_t wall_ms = (int64_t)run->policy->limits[ASB_LIMIT_WALL_SECONDS].value * 1000;
     struct asb_supervision supervision = {
+        .run = run,
         .jail = &run->jail,
         .streams = &execution->streams,
         .output = &run->outflow,

@@ -7,6 +7,7 @@
 #include "broker/claims.h"
 #include "decide/rules.h"
 #include "jail/landlock.h"
+#include "run/authority.h"
 #include "run/environment.h"
 #include "run/supervise.h"
 #include "scan/environment.h"
@@ -60,7 +61,6 @@ static int load_policy(struct asb_run *run, const struct asb_run_request *reques
     result = asb_policy_load(&wanted, &run->policy, error);
     if (result == 0)
         result = asb_layout_survey(&run->place, &run->state, run->policy, &run->survey, error);
-    run->context = (struct asb_context){run->policy, &run->survey.layout};
     return result;
 }
 
@@ -80,8 +80,11 @@ static int open_ledger(struct asb_run *run, struct asb_error *error)
 
     run->survey.layout.key = asb_key_file(run->key);
     run->folder = asb_store_create(&run->state, run->id, error);
-    return run->folder < 0 ? run->folder
-                           : asb_journal_create(run->folder, &options, &run->journal, error);
+    result = run->folder < 0 ? run->folder
+                             : asb_journal_create(run->folder, &options, &run->journal, error);
+    run->enforcer = (struct asb_enforcer){
+        .context = run->context, .journal = run->journal, .account = run->mandate.account};
+    return result;
 }
 
 static int open_scratch(struct asb_run *run, struct asb_error *error)
@@ -117,11 +120,15 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
     run->landlock = asb_landlock_version(error);
     int result = run->landlock < 0 ? run->landlock : load_policy(run, request, error);
     if (result == 0)
+        result = asb_authority_open(run, request, error);
+    if (result == 0)
         result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
     if (result == 0)
         result = open_ledger(run, error);
     if (result == 0)
         result = open_scratch(run, error);
+    if (result == 0)
+        result = asb_control_open(run, error);
     if (result < 0)
         return result;
     /* An audit lets the command reach what namespaces would hide. */
@@ -164,6 +171,7 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
         .journal = run->journal,
         .key = run->key,
         .place = run->outputs.files[ASB_OUTPUT_RECEIPT].destination,
+        .context = &run->context,
         .run =
             {
                 .id = run->id,
@@ -193,6 +201,7 @@ static void record_stray(void *context, const char *path)
         .type = ASB_EVENT_FILE_WRITE,
         .target = relative ? relative : path,
         .decision = {ASB_VERDICT_DENY, false, ASB_FINDING_UNLISTED_WRITE, ASB_RULE_TEMPORARY},
+        .imposed = true,
         .operation = "create",
     };
 
@@ -250,6 +259,7 @@ static int find_changes(struct asb_run *run, struct asb_error *error)
 
 int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
 {
+    asb_control_close(run);
     asb_claims_clear(run->scratch.claims, record_stray, run);
     asb_scratch_start_removal(&run->scratch);
 
@@ -292,6 +302,7 @@ void asb_run_free(struct asb_run **address)
     if (!run)
         return;
     asb_jail_release(&run->jail);
+    asb_control_close(run);
     asb_nest_release(&run->nest);
     asb_scratch_release(&run->scratch);
     if (run->folder >= 0 && !run->begun)
@@ -307,6 +318,7 @@ void asb_run_free(struct asb_run **address)
     asb_scrubber_free(&run->scrubber);
     asb_key_free(&run->key);
     asb_outputs_release(&run->outputs);
+    asb_authority_release(run);
     asb_survey_release(&run->survey);
     asb_policy_free(&run->policy);
     asb_state_release(&run->state);

@@ -5,10 +5,16 @@
 #include "ledger/receipt.h"
 #include "ledger/store.h"
 #include "report/digest.h"
+#include "run/approval.h"
+#include "run/approval_prompt.h"
+#include "run/contain.h"
+#include "run/control.h"
 #include "run/controls.h"
+#include "run/mandate.h"
 #include "run/outputs.h"
 #include "run/relay.h"
 #include "run/scratch.h"
+#include "run/streams.h"
 #include "run/survey.h"
 
 /* The exit codes of a run that are not its command's. */
@@ -25,14 +31,25 @@ struct asb_run_request {
     const char *root;
     struct asb_policy_request policy; /* the run fills in the workspace, home and state */
     const char *outputs[ASB_OUTPUT_COUNT];
+    struct asb_mandate_request mandate;
+    const char *plan;
+    const struct asb_list *tokens; /* approvals of the whole run */
 };
 
 struct asb_run {
+    /* The run that started this one, as it was when this keeper was forked; else NULL. */
+    const struct asb_run *parent;
     struct asb_place place;
     struct asb_state state;
     struct asb_policy *policy;
     struct asb_survey survey;
+    struct asb_mandate mandate;
+    const char *grant_file; /* as named, for the record of a refusal */
+    struct asb_plan *plan;
+    struct asb_keyring approvers;
+    struct asb_buffer tokens;
     struct asb_context context;
+    struct asb_enforcer enforcer; /* of that context */
     struct asb_outputs outputs;
     struct asb_key *key;
     struct asb_scrubber *scrubber;
@@ -58,12 +75,28 @@ struct asb_run {
     int commands;
     bool namespaces; /* worth trying */
 
+    struct asb_streams *streams; /* while a command runs; else NULL */
+    struct asb_watches watches;
+    struct asb_hotline line;
+    struct asb_switchboard control;
+    struct asb_restraint restraint;
+    struct asb_holds holds;
+    struct asb_prompt prompt;
+
     struct asb_buffer pointer; /* lines that point at what the firewall refused, for the user */
 
     /* Set by asb_run_close(). */
     struct asb_changes changes;
     struct asb_digest digest;
 };
+
+/* The run that a decision's `ancestor` names. */
+static inline const struct asb_run *asb_run_above(const struct asb_run *run, unsigned ancestor)
+{
+    for (; ancestor > 0 && run->parent; ancestor--)
+        run = run->parent;
+    return run;
+}
 
 /* Prepares a run. This process becomes its keeper. Free *run even if this fails. */
 ASB_MUST_CHECK int asb_run_open(const struct asb_run_request *request, struct asb_run **run,

@@ -1,9 +1,13 @@
 #include "run/streams.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "base/thread.h"
 #include "broker/proc.h"
 
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static int copy_of(int fd)
@@ -79,7 +83,10 @@ int asb_streams_open(struct asb_streams *streams, struct asb_flow *output, struc
     struct asb_relay *relays = streams->relays;
     int *inner = streams->inner;
 
-    *streams = (struct asb_streams){.inner = {-1, -1, -1}, .inflow = {.wake = output->wake}};
+    *streams = (struct asb_streams){.inner = {-1, -1, -1},
+                                    .inflow = {.wake = output->wake},
+                                    .notices = {.wake = output->wake},
+                                    .pen = -1};
     streams->input = (struct asb_relay){.flow = &streams->inflow, .from = -1};
     for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
         relays[i] = (struct asb_relay){.flow = output, .from = -1};
@@ -125,6 +132,60 @@ int asb_streams_start(struct asb_streams *streams, struct asb_error *error)
     return 0;
 }
 
+static int open_notices(struct asb_streams *streams)
+{
+    struct asb_relay *relay = &streams->relays[ASB_RELAY_NOTICES];
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -errno;
+    *relay = (struct asb_relay){.flow = &streams->notices, .from = ends[0], .to = STDERR_FILENO};
+    streams->pen = ends[1];
+    return asb_relay_start(relay);
+}
+
+void asb_streams_say(struct asb_streams *streams, const char *format, ...)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer line = {0};
+    struct asb_error text;
+    va_list arguments;
+
+    if (!streams ||
+        (streams->relays[ASB_RELAY_NOTICES].flow != &streams->notices && open_notices(streams) < 0))
+        return;
+    va_start(arguments, format);
+    vsnprintf(text.message, sizeof text.message, format, arguments);
+    va_end(arguments);
+    asb_buffer_add_text(&line, "agent-sandbox: ");
+    asb_text_printable(&line, text.message);
+    asb_buffer_add_text(&line, streams->terminal.raw && isatty(STDERR_FILENO) ? "\r\n" : "\n");
+    if (write(streams->pen, line.data, line.length) < 0)
+        return;
+}
+
+bool asb_streams_pause(struct asb_streams *streams)
+{
+    struct asb_flow *output = streams->relays[ASB_RELAY_OUT].flow;
+
+    output->paused = streams->notices.paused = true;
+    if (output->writers == 0 && streams->notices.writers == 0)
+        return true;
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
+        if (asb_relay_is_busy(&streams->relays[i]))
+            asb_thread_interrupt(streams->relays[i].thread);
+    return false;
+}
+
+void asb_streams_resume(struct asb_streams *streams)
+{
+    streams->relays[ASB_RELAY_OUT].flow->paused = streams->notices.paused = false;
+}
+
+void asb_streams_finish(struct asb_streams *streams)
+{
+    asb_close(&streams->pen);
+}
+
 bool asb_streams_are_busy(const struct asb_streams *streams)
 {
     for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
@@ -136,6 +197,7 @@ bool asb_streams_are_busy(const struct asb_streams *streams)
 void asb_streams_release(struct asb_streams *streams)
 {
     close_inner(streams);
+    asb_streams_finish(streams);
     for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
         asb_relay_release(&streams->relays[i]);
     asb_relay_release(&streams->input);

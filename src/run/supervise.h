@@ -7,7 +7,10 @@
 /* Blocks the signals that are passed on, and returns a descriptor for them. */
 ASB_MUST_CHECK int asb_supervise_signals(struct asb_error *error);
 
+struct asb_run;
+
 struct asb_supervision {
+    struct asb_run *run;
     struct asb_jail *jail;
     struct asb_streams *streams;
     struct asb_flow *output;

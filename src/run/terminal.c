@@ -62,7 +62,7 @@ int asb_terminal_open(struct asb_terminal *terminal, struct asb_error *error)
 
 void asb_terminal_take(struct asb_terminal *terminal)
 {
-    if (terminal->raw || !terminal->attached || !asb_terminal_is_ours(terminal) ||
+    if (terminal->raw || terminal->lent || !terminal->attached || !asb_terminal_is_ours(terminal) ||
         tcgetattr(terminal->outer, &terminal->saved) < 0)
         return;
 
@@ -95,10 +95,19 @@ void asb_terminal_yield(struct asb_terminal *terminal)
     terminal->raw = false;
 }
 
+void asb_terminal_lend(struct asb_terminal *terminal, bool lent)
+{
+    terminal->lent = lent;
+    if (lent)
+        asb_terminal_yield(terminal);
+    else
+        asb_terminal_take(terminal);
+}
+
 int asb_terminal_interest(const struct asb_terminal *terminal, struct pollfd *source)
 {
     *source = (struct pollfd){.fd = -1};
-    if (terminal->outer < 0 || terminal->deaf)
+    if (terminal->outer < 0 || terminal->deaf || terminal->lent)
         return -1;
     if (terminal->key_count > 0) {
         *source = (struct pollfd){.fd = terminal->master, .events = POLLOUT};
@@ -149,7 +158,7 @@ static bool input_goes_unread(struct asb_terminal *terminal, bool readable)
 
 bool asb_terminal_carry(struct asb_terminal *terminal, const struct pollfd *source)
 {
-    if (terminal->outer < 0 || terminal->deaf)
+    if (terminal->outer < 0 || terminal->deaf || terminal->lent)
         return false;
     if (source->revents & (POLLHUP | POLLERR | POLLNVAL))
         terminal->deaf = true;

@@ -21,6 +21,7 @@ struct asb_terminal {
     bool attached;    /* the command is the foreground job of its terminal */
     bool raw;         /* we have changed the user's, and are taking its keys */
     bool deaf;        /* the user's has no more to read */
+    bool lent;        /* the command gets no keys for now */
     struct termios saved;
 
     int64_t look_again; /* when to see whether typed input is still unread; 0 if none was seen */
@@ -39,6 +40,9 @@ void asb_terminal_take(struct asb_terminal *terminal);
 
 /* Puts the user's terminal back as it was. */
 void asb_terminal_yield(struct asb_terminal *terminal);
+
+/* Keeps the user's terminal, in its own mode, from the command; or gives it back. */
+void asb_terminal_lend(struct asb_terminal *terminal, bool lent);
 
 void asb_terminal_resize(const struct asb_terminal *terminal);
 

@@ -1,0 +1,139 @@
+#include "run/admission.h"
+
+#include "base/clock.h"
+#include "decide/plan.h"
+#include "decide/rules.h"
+#include "run/run.h"
+
+#include <errno.h>
+
+#define RULE_APPROVAL "require_human_approval"
+
+static struct asb_decision refused_by(const char *rule, enum asb_finding finding)
+{
+    return (struct asb_decision){.verdict = ASB_VERDICT_DENY, .finding = finding, .rule = rule};
+}
+
+static int check_mandate(struct asb_run *run, struct asb_decision *refusal, struct asb_error *error)
+{
+    const struct asb_mandate *mandate = &run->mandate;
+    const struct asb_link *revoked =
+        mandate->account ? asb_account_revoked(mandate->account) : NULL;
+
+    if (!mandate->refusal && !revoked)
+        return 0;
+    *refusal =
+        refused_by(revoked ? ASB_RULE_GRANT_REVOKED : mandate->refusal, ASB_FINDING_AUTHORITY);
+    *error = mandate->reason;
+    if (revoked)
+        asb_fail(error, EACCES, "the grant has been revoked; ask for a new one");
+    struct asb_event event = {
+        .type = ASB_EVENT_GRANT_REFUSED,
+        .target = revoked           ? revoked->id
+                  : run->grant_file ? run->grant_file
+                                    : mandate->refusal,
+        .decision = *refusal,
+        .detail = error->message,
+    };
+
+    /* It is one finding, and this event has it. */
+    refusal->finding = ASB_FINDING_NONE;
+    return asb_journal_append(run->journal, &event) < 0 ? asb_journal_status(run->journal, error)
+                                                        : -EACCES;
+}
+
+/* The control socket is listening by now, so a mark that is set after this look is told to us. */
+static int check_containment(const struct asb_run *run, struct asb_decision *refusal,
+                             struct asb_error *error)
+{
+    char agent[PATH_MAX];
+
+    *refusal = refused_by(ASB_RULE_QUARANTINE, ASB_FINDING_CONTAINMENT);
+    if (asb_contain_is_quarantined(run, agent))
+        return asb_fail(error, EACCES, "%s is quarantined; 'agent-sandbox release %s' lifts that",
+                        agent, agent);
+    if (run->restraint.stopped)
+        return asb_fail(error, EACCES, "%s", run->restraint.reason.message);
+    refusal->rule = ASB_RULE_SEVERED;
+    if (run->parent && asb_contain_is_severed(run->parent))
+        return asb_fail(error, EACCES,
+                        "run %s is severed, and may start no sub-agent; 'agent-sandbox release "
+                        "AGENT' lifts that for later runs",
+                        run->parent->id);
+    return 0;
+}
+
+static int redeem(struct asb_run *run, const char *const *argv, struct asb_approvals *approvals,
+                  struct asb_error *error)
+{
+    struct asb_panel panel = asb_approval_panel(run, run);
+    struct asb_matter matter = {
+        .action = ASB_APPROVAL_RUN,
+        .policy = run->policy->hash,
+        .run = run->id,
+        .grant = run->mandate.grant ? asb_grant_leaf(run->mandate.grant)->id : NULL,
+        .principal = run->mandate.identity.names[ASB_ROLE_PRINCIPAL].text,
+    };
+
+    asb_matter_digest(NULL, argv, NULL, matter.digest);
+    if (run->tokens.length == 0)
+        return asb_fail(error, EACCES,
+                        "the policy requires human approval, and no token was given");
+    int result = asb_approvals_add(approvals, run->tokens.data, &matter, &panel, error);
+    return result < 0 ? result : asb_approvals_redeem(approvals, &panel, &run->state, error);
+}
+
+static int check_approval(struct asb_run *run, const char *const *argv,
+                          struct asb_decision *refusal, struct asb_error *error)
+{
+    struct asb_event event = {.type = ASB_EVENT_APPROVAL, .target = argv[0]};
+    struct asb_approvals approvals = {0};
+    struct asb_error reason;
+
+    if (redeem(run, argv, &approvals, &reason) == 0)
+        return asb_approval_record_given(run, &event, &approvals) < 0
+                   ? asb_journal_status(run->journal, error)
+                   : 0;
+    *refusal = refused_by(RULE_APPROVAL, ASB_FINDING_NONE);
+    refusal->origin = asb_policy_origin(run->policy, RULE_APPROVAL);
+    event.operation = "refused";
+    event.detail = reason.message;
+    event.decision = *refusal;
+    event.decision.finding = ASB_FINDING_APPROVAL;
+    if (asb_journal_append(run->journal, &event) < 0)
+        return asb_journal_status(run->journal, error);
+    return asb_fail(error, EACCES,
+                    "%s; an approver makes a token with 'agent-sandbox approve --key FILE --policy "
+                    "FILE -- COMMAND...', and --approval-token takes it",
+                    reason.message);
+}
+
+/* An approved run may start sub-agents, which can do no more than it was approved to. */
+static bool needs_approval(const struct asb_run *run)
+{
+    for (const struct asb_run *above = run->parent; above; above = above->parent)
+        if (above->policy->approval.required)
+            return false;
+    return run->policy->approval.required;
+}
+
+int asb_admission_check(struct asb_run *run, const char *folder, const char *const *argv,
+                        struct asb_decision *refusal, struct asb_error *error)
+{
+    const struct asb_context *context = &run->enforcer.context;
+    struct asb_firewall_answer answer;
+    int result = check_mandate(run, refusal, error);
+
+    if (result == 0)
+        result = check_containment(run, refusal, error);
+    if (result == 0)
+        result = asb_plan_check(context, asb_clock_ms(CLOCK_REALTIME), refusal, error);
+    if (result < 0 || !needs_approval(run))
+        return result;
+    /* No token is spent on a command that would be refused with it. */
+    asb_firewall_argv(context, folder, argv, &answer);
+    if (asb_decision_permits(&answer.decision) || asb_decision_holds(&answer.decision))
+        return check_approval(run, argv, refusal, error);
+    *refusal = answer.decision;
+    return asb_fail(error, EACCES, "%s", answer.reason);
+}

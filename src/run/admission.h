@@ -1,0 +1,16 @@
+/* What must hold before a command may start, beyond what the shell firewall says of it. */
+#pragma once
+
+#include "base/error.h"
+#include "ledger/event.h"
+
+struct asb_run;
+
+/*
+ * Checks the mandate, containment and the plan, and then uses up the approval that the policy may
+ * require. It records what it finds. On -EACCES, `refusal` is the decision to record for the
+ * command, and `error` says why and how to proceed. Any other failure is the journal's.
+ */
+ASB_MUST_CHECK int asb_admission_check(struct asb_run *run, const char *folder,
+                                       const char *const *argv, struct asb_decision *refusal,
+                                       struct asb_error *error);

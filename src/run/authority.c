@@ -1,0 +1,103 @@
+#include "run/authority.h"
+
+#include "base/text.h"
+#include "decide/history.h"
+#include "policy/plan.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int add_all(struct asb_list *list, const struct asb_list *more)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < more->count; i++)
+        result = asb_list_add(list, more->items[i]);
+    return result;
+}
+
+/* What is not there, or is a pipe, needs no guard. */
+static int guard(struct asb_list *list, const char *path)
+{
+    char real[PATH_MAX];
+
+    return realpath(path, real) ? asb_list_add(list, real) : 0;
+}
+
+int asb_authority_guard_pair(struct asb_layout *layout, const char *public_file)
+{
+    char private_file[PATH_MAX];
+    int result = guard(&layout->sealed, public_file);
+
+    if (result < 0 || !asb_text_ends(public_file, ".pub"))
+        return result;
+    snprintf(private_file, sizeof private_file, "%.*s", (int)(strlen(public_file) - strlen(".pub")),
+             public_file);
+    return guard(&layout->secrets, private_file);
+}
+
+int asb_authority_complete(struct asb_run *run, struct asb_error *error)
+{
+    const struct asb_list *approvers = &run->policy->approval.approvers;
+    const struct asb_list *trusted = &run->mandate.sealed_files;
+    struct asb_layout *layout = &run->survey.layout;
+    int result = add_all(&layout->secrets, &run->mandate.secret_files);
+
+    if (result == 0)
+        result = add_all(&layout->sealed, trusted);
+    for (size_t i = 0; result == 0 && i < trusted->count; i++)
+        result = asb_authority_guard_pair(layout, trusted->items[i]);
+    for (size_t i = 0; result == 0 && i < approvers->count; i++) {
+        if (asb_keyring_add(&run->approvers, approvers->items[i], error) < 0)
+            return asb_fail_from(error, -EINVAL, asb_policy_origin(run->policy, "approvers"));
+        result = asb_authority_guard_pair(layout, approvers->items[i]);
+    }
+    run->context = (struct asb_context){
+        .policy = run->policy,
+        .layout = layout,
+        .identity = &run->mandate.identity,
+        .grant = run->mandate.grant,
+        .plan = run->plan,
+        .history = asb_history_new(),
+        .parent = run->parent ? &run->parent->context : NULL,
+    };
+    if (result < 0 || !run->context.history)
+        return asb_fail_system(error, ENOMEM, "cannot prepare the run");
+    return 0;
+}
+
+static int load_plan(struct asb_run *run, const char *file, struct asb_error *error)
+{
+    struct asb_policy_request where = {.workspace = run->place.workspace, .home = run->place.home};
+    int result = asb_plan_load(file, &where, &run->plan, error);
+
+    if (result == 0 && guard(&run->survey.layout.sealed, file) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot prepare the run");
+    return result;
+}
+
+int asb_authority_open(struct asb_run *run, const struct asb_run_request *request,
+                       struct asb_error *error)
+{
+    struct asb_site site = {run->place.workspace, run->place.home};
+    struct asb_mandate_request wanted = request->mandate;
+    int result = request->plan ? load_plan(run, request->plan, error) : 0;
+
+    for (size_t i = 0; request->tokens && i < request->tokens->count; i++)
+        asb_buffer_format(&run->tokens, "%s\n", request->tokens->items[i]);
+    if (run->plan && !wanted.names[ASB_ROLE_PURPOSE] && !wanted.grant)
+        wanted.names[ASB_ROLE_PURPOSE] = asb_plan_purpose(run->plan);
+    run->grant_file = wanted.grant;
+    if (result == 0)
+        result = asb_mandate_open(&run->mandate, &wanted, run->policy, &site, &run->state, error);
+    return result < 0 ? result : asb_authority_complete(run, error);
+}
+
+void asb_authority_release(struct asb_run *run)
+{
+    asb_history_free(&run->context.history);
+    asb_buffer_release(&run->tokens);
+    asb_keyring_release(&run->approvers);
+    asb_plan_free(&run->plan);
+    asb_mandate_release(&run->mandate);
+}

@@ -1,0 +1,307 @@
+#include "run/contain.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "decide/rules.h"
+#include "run/contain_marks.h"
+#include "run/control_client.h"
+#include "run/run.h"
+
+#include <string.h>
+
+enum {
+    /* The clock can be set, and the monotonic one stands still while the machine sleeps. */
+    EXPIRY_CHECK_MS = 1000,
+    /* Longer than a child's keeper gives its warden. */
+    CHILD_PATIENCE_MS = 5000,
+};
+
+/* Why something is done. */
+struct grounds {
+    const struct asb_decision *alarm;
+    uint64_t cause;
+    char text[256]; /* follows the verb: "by hand" */
+};
+
+/* A run with no agent goes by its policy's name. */
+static const char *lineage_of(const struct asb_run *run)
+{
+    const char *lineage = run->mandate.identity.lineage;
+
+    return lineage ? lineage : run->policy->name;
+}
+
+static void record(struct asb_run *run, const char *operation, const char *target,
+                   const struct grounds *grounds, const char *sentence)
+{
+    struct asb_event event = {
+        .type = ASB_EVENT_CONTAINMENT,
+        .target = target,
+        .operation = operation,
+        .detail = sentence,
+        .cause = grounds->cause,
+    };
+
+    if (grounds->alarm && grounds->alarm->rule)
+        event.decision = (struct asb_decision){.finding = ASB_FINDING_CONTAINMENT,
+                                               .rule = grounds->alarm->rule,
+                                               .pattern = grounds->alarm->pattern,
+                                               .origin = grounds->alarm->origin};
+    /* Containment goes ahead even so. The receipt will say that an event was lost. */
+    if (asb_journal_append(run->journal, &event) < 0)
+        return;
+}
+
+static void on_child_answer(struct asb_run *run, void *owner)
+{
+    struct asb_watch *watch = owner;
+
+    asb_watch_remove(&run->watches, watch);
+    close(watch->fd);
+    free(watch);
+    run->restraint.awaited--;
+}
+
+/* Returns the connection, or a negative errno if that run is beyond reach. */
+static int tell(const struct asb_run *run, const char *id, const char *name,
+                const struct grounds *grounds, const char *by)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer request = {0};
+    struct asb_error ignored;
+
+    asb_json_raw(&request, NULL, "{");
+    asb_json_text(&request, "request", name);
+    asb_json_text(&request, "rule", grounds->alarm ? grounds->alarm->rule : NULL);
+    asb_json_text(&request, "pattern", grounds->alarm ? grounds->alarm->pattern : NULL);
+    asb_json_text(&request, "by", by);
+    asb_buffer_add_byte(&request, '}');
+    return asb_control_send(&run->state, id, asb_buffer_text(&request), &ignored);
+}
+
+static void stop_children(struct asb_run *run, const struct grounds *grounds)
+{
+    const struct asb_list *children = &run->restraint.children;
+    int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + CHILD_PATIENCE_MS;
+
+    /* A child that is not listening yet looks at this before it starts. */
+    run->line.alarms->severed = true;
+    for (size_t i = 0; i < children->count; i++) {
+        ASB_AUTO_CLOSE int connection = tell(run, children->items[i], "stop", grounds, run->id);
+        struct asb_watch *watch = connection < 0 ? NULL : malloc(sizeof *watch);
+
+        if (!watch || asb_watch_add(&run->watches, watch) < 0) {
+            free(watch);
+            continue;
+        }
+        *watch = (struct asb_watch){asb_take_fd(&connection), deadline, on_child_answer, watch};
+        run->restraint.awaited++;
+    }
+}
+
+static void tell_all(const struct asb_run *run)
+{
+    ASB_AUTO(asb_list_release) struct asb_list ids = {0};
+    struct asb_error ignored;
+
+    if (asb_control_list(&run->state, &ids, &ignored) < 0)
+        return;
+    for (size_t i = 0; i < ids.count; i++)
+        asb_close(
+            &(int){asb_control_send(&run->state, ids.items[i], ASB_REVIEW_REQUEST, &ignored)});
+}
+
+static void halt(struct asb_run *run, bool halted)
+{
+    run->line.alarms->halted = halted;
+}
+
+/* `reason` completes "the run was stopped". */
+static void stop(struct asb_run *run, const char *operation, const char *target,
+                 const struct grounds *grounds, const char *reason)
+{
+    struct asb_restraint *restraint = &run->restraint;
+
+    if (restraint->stopped)
+        return;
+    restraint->stopped = true;
+    halt(run, true);
+    stop_children(run, grounds);
+    asb_fail(&restraint->reason, ECANCELED, "the run was stopped %s", reason);
+    record(run, operation, target, grounds, restraint->reason.message);
+}
+
+static void freeze(struct asb_run *run, const char *agent, const struct grounds *grounds)
+{
+    struct asb_error sentence;
+
+    halt(run, true);
+    if (run->restraint.frozen || run->restraint.stopped)
+        return;
+    run->restraint.frozen = true;
+    asb_fail(&sentence, 0, "%s was quarantined%s%s", agent, grounds->text[0] ? " " : "",
+             grounds->text);
+    record(run, "quarantine", agent, grounds, sentence.message);
+    asb_streams_say(run->streams,
+                    "%s, and this run is frozen; 'agent-sandbox release %s' lets it go on, and "
+                    "'agent-sandbox stop %s' ends it",
+                    sentence.message, agent, run->id);
+}
+
+static void thaw(struct asb_run *run)
+{
+    if (!run->restraint.frozen || run->restraint.stopped)
+        return;
+    record(run, "release", lineage_of(run), &(struct grounds){0}, "the quarantine was lifted");
+    run->restraint.frozen = false;
+    halt(run, false);
+}
+
+static void quarantine(struct asb_run *run, const struct asb_run *subject,
+                       const struct grounds *grounds)
+{
+    const char *agent = lineage_of(subject);
+    struct asb_error error;
+
+    if (asb_mark_set(&run->state, ASB_RESPOND_QUARANTINE, agent, grounds->text, &error) < 0) {
+        asb_fail_within(&error, 0, "%s, which called for a quarantine", grounds->text);
+        stop(run, "stop", run->id, grounds, error.message);
+    } else {
+        freeze(run, agent, grounds);
+    }
+    tell_all(run);
+}
+
+static void revoke_grant(struct asb_run *run, const struct asb_link *link,
+                         const struct grounds *grounds)
+{
+    struct asb_error reason;
+
+    if (asb_revoke(&run->state, link->id, link->expires, &reason) < 0)
+        asb_fail_within(&reason, 0, "%s, but its grant still stands", grounds->text);
+    else
+        asb_fail(&reason, 0, "and its grant revoked %s", grounds->text);
+    stop(run, "revoke", link->id, grounds, reason.message);
+    tell_all(run);
+}
+
+static void sever(struct asb_run *run, const struct grounds *grounds)
+{
+    const char *agent = run->mandate.identity.lineage;
+    struct asb_error sentence;
+
+    if (run->restraint.severed)
+        return;
+    run->restraint.severed = true;
+    stop_children(run, grounds);
+    if (agent && asb_mark_set(&run->state, ASB_RESPOND_SEVER, agent, grounds->text, &sentence) < 0)
+        asb_fail_within(&sentence, 0, "its sub-agents were cut off %s, in this run only",
+                        grounds->text);
+    else
+        asb_fail(&sentence, 0, "its sub-agents were cut off %s", grounds->text);
+    record(run, "sever", run->id, grounds, sentence.message);
+}
+
+static struct grounds grounds_of(const struct asb_decision *alarm, uint64_t cause, const char *by)
+{
+    struct grounds grounds = {alarm, cause};
+
+    snprintf(grounds.text, sizeof grounds.text, "by %s%s%s%s%s", alarm->rule ? alarm->rule : "hand",
+             alarm->pattern ? ": " : "", alarm->pattern ? alarm->pattern : "",
+             by ? ", through run " : "", by ? by : "");
+    return grounds;
+}
+
+void asb_contain(struct asb_run *run, const struct asb_decision *alarm, uint64_t cause,
+                 const char *by)
+{
+    const struct asb_run *subject = asb_run_above(run, alarm->ancestor);
+    struct grounds grounds = grounds_of(alarm, cause, by);
+    bool severing = alarm->contain == ASB_RESPOND_SEVER;
+
+    if (alarm->contain == ASB_RESPOND_QUARANTINE) {
+        quarantine(run, subject, &grounds);
+    } else if (alarm->contain == ASB_RESPOND_REVOKE && subject->mandate.grant) {
+        revoke_grant(run, asb_grant_leaf(subject->mandate.grant), &grounds);
+    } else if (severing && subject == run) {
+        sever(run, &grounds);
+    } else if (alarm->contain != ASB_RESPOND_REPORT) {
+        if (subject != run)
+            asb_close(
+                &(int){tell(run, subject->id, severing ? "sever" : "stop", &grounds, run->id)});
+        stop(run, "stop", run->id, &grounds, grounds.text);
+    }
+}
+
+bool asb_contain_is_quarantined(const struct asb_run *run, char agent[PATH_MAX])
+{
+    for (const struct asb_run *each = run; each; each = each->parent)
+        if (asb_mark_covers(&run->state, ASB_RESPOND_QUARANTINE, lineage_of(each), agent))
+            return true;
+    return false;
+}
+
+bool asb_contain_is_severed(const struct asb_run *run)
+{
+    const char *lineage = run->mandate.identity.lineage;
+    char agent[PATH_MAX];
+
+    for (const struct asb_run *each = run; each; each = each->parent)
+        if (each->line.alarms->severed)
+            return true;
+    return lineage && asb_mark_covers(&run->state, ASB_RESPOND_SEVER, lineage, agent);
+}
+
+void asb_contain_review(struct asb_run *run)
+{
+    const struct asb_account *account = run->mandate.account;
+    const struct asb_link *revoked = account ? asb_account_revoked(account) : NULL;
+    struct grounds grounds = {0};
+    char agent[PATH_MAX];
+
+    if (revoked)
+        stop(run, "revoke", revoked->id, &grounds, "because its grant was revoked");
+    else if (asb_contain_is_quarantined(run, agent))
+        freeze(run, agent, &grounds);
+    else
+        thaw(run);
+}
+
+static void on_expiry(struct asb_run *run, void *owner)
+{
+    struct asb_watch *watch = owner;
+    const struct asb_link *leaf = asb_grant_leaf(run->mandate.grant);
+    int64_t left = leaf->expires * 1000 - asb_clock_ms(CLOCK_REALTIME);
+    struct grounds grounds = {
+        &(struct asb_decision){.rule = ASB_RULE_GRANT_EXPIRED, .pattern = leaf->id}};
+
+    watch->deadline = 0;
+    if (left > 0)
+        watch->deadline =
+            asb_clock_ms(CLOCK_MONOTONIC) + (left < EXPIRY_CHECK_MS ? left : EXPIRY_CHECK_MS);
+    else
+        stop(run, "stop", run->id, &grounds, "because its grant expired");
+}
+
+int asb_contain_open(struct asb_run *run)
+{
+    struct asb_watch *watch = &run->restraint.expiry;
+
+    *watch = (struct asb_watch){-1, 1, on_expiry, watch};
+    return run->mandate.grant ? asb_watch_add(&run->watches, watch) : 0;
+}
+
+bool asb_contain_is_settled(const struct asb_run *run)
+{
+    return run->restraint.awaited == 0 &&
+           (run->restraint.still || !asb_hotline_is_halted(&run->line));
+}
+
+void asb_contain_close(struct asb_run *run)
+{
+    for (size_t i = run->watches.count; i-- > 0;)
+        if (run->watches.items[i]->ready == on_child_answer)
+            on_child_answer(run, run->watches.items[i]->owner);
+    asb_watch_remove(&run->watches, &run->restraint.expiry);
+    asb_list_release(&run->restraint.children);
+}

@@ -1,0 +1,54 @@
+/*
+ * Containing a run: stop, quarantine, sever and revoke. This decides what must hold and records it;
+ * supervise.c brings the jail into line. Only the keeper's main thread may use it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+#include "decide/decide.h"
+#include "run/watch.h"
+
+#include <limits.h>
+
+#define ASB_RULE_SEVERED "builtin.severed"
+
+/* A zeroed one holds nothing back. */
+struct asb_restraint {
+    bool stopped; /* for good; `reason` says why */
+    bool frozen;
+    bool still;   /* none of the run's processes can run; set by supervise.c */
+    bool severed; /* and recorded */
+    struct asb_error reason;
+
+    /* The ids of the live child runs, which whoever starts them keeps up to date. */
+    struct asb_list children;
+
+    struct asb_watch expiry;
+    size_t awaited; /* children that were told to stop, and have not answered yet */
+};
+
+/* Starts to watch for the grant's expiry. */
+ASB_MUST_CHECK int asb_contain_open(struct asb_run *run);
+
+/*
+ * Does what `alarm->contain` calls for, to the run that `alarm->ancestor` names. Its rule is NULL
+ * if a person asked. `cause` is the index of the event that set it off, or 0. `by` is the
+ * id of the run that passed the call on, or NULL.
+ */
+void asb_contain(struct asb_run *run, const struct asb_decision *alarm, uint64_t cause,
+                 const char *by);
+
+/* Brings the run into line with the revocations and quarantines in the state folder. */
+void asb_contain_review(struct asb_run *run);
+
+/* Whether all that was called for has taken effect. */
+bool asb_contain_is_settled(const struct asb_run *run);
+
+/* Whether the run's agent, or that of a run above, is quarantined; then `agent` is its name. */
+bool asb_contain_is_quarantined(const struct asb_run *run, char agent[PATH_MAX]);
+
+/* Whether the run may start no child now. A child's keeper may ask this of its parent. */
+bool asb_contain_is_severed(const struct asb_run *run);
+
+void asb_contain_close(struct asb_run *run);

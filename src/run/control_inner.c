@@ -1,0 +1,13 @@
+/* The inner socket's requests. Everything in one is the sandbox's own claim. */
+#include "run/control_authorize.h"
+#include "run/run.h"
+
+const struct asb_request_row *asb_inner_requests(void)
+{
+    static const struct asb_request_row requests[] = {
+        {"authorize", asb_serve_authorize},
+        {0},
+    };
+
+    return requests;
+}
