@@ -139,7 +139,7 @@ static int admit_link(struct asb_call *call, struct asb_node *from, const struct
     int result = 0;
 
     if (named && read.verdict != ASB_VERDICT_ALLOW && !asb_decision_holds(&read))
-        result = asb_gate_read_node(call, from, &read);
+        result = asb_gate_read(call, from, &read);
     if (result < 0)
         return result;
     /*
@@ -152,7 +152,7 @@ static int admit_link(struct asb_call *call, struct asb_node *from, const struct
         return -EXDEV;
 
     if (named && !read.waived && (read.notable || asb_decision_holds(&read)))
-        result = asb_gate_read_node(call, from, &read);
+        result = asb_gate_read(call, from, &read);
     if (result == 0)
         result = asb_gate_commit(call, to, &new, "link", from->path);
     if (result < 0 || !named || asb_decision_is_private(&new))

@@ -250,7 +250,7 @@ static int check_readable(struct asb_call *call, const struct asb_node *program,
     if (decision.verdict == ASB_VERDICT_ALLOW &&
         !(last && call->broker->governed && decision.notable))
         return 0;
-    return asb_gate_read_node(call, program, &decision);
+    return asb_gate_read(call, program, &decision);
 }
 
 static int resolve_program(struct asb_call *call, char invoked[PATH_MAX], struct asb_node *program)
@@ -294,13 +294,13 @@ static int continue_untraced(struct asb_call *call, const struct reading *readin
 static void pass_on(struct asb_call *call)
 {
     struct asb_broker *broker = call->broker;
-    struct asb_errand *errand = &broker->parking.current;
+    struct asb_trap *trap = &broker->parking.current;
     pid_t pid = broker->governed ? asb_process_of(&broker->processes, call->thread) : 0;
     struct asb_process *process =
         broker->wants_program ? asb_process_meet(&broker->processes, pid) : NULL;
 
-    if (pid > 0 && (errand->cause != 0 || errand->done_count > 0))
-        errand->process = pid;
+    if (pid > 0 && (trap->cause != 0 || trap->done_count > 0))
+        trap->process = pid;
     if (process) {
         free(process->former);
         process->former = strdup(broker->program);

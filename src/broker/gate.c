@@ -174,14 +174,14 @@ pid_t asb_gate_introduce(struct asb_call *call)
 static int park(struct asb_broker *broker, const struct asb_action *action,
                 const struct asb_event *event)
 {
-    struct asb_errand *errand = &broker->parking.current;
+    struct asb_trap *trap = &broker->parking.current;
 
-    asb_close(&errand->answer);
-    errand->cause = event->index;
-    errand->fact = ASB_FACT_UNAPPROVED;
+    asb_close(&trap->answer);
+    trap->cause = event->index;
+    trap->fact = ASB_FACT_UNAPPROVED;
     if (broker->parking.count < ASB_MAX_PARKED)
-        errand->answer = asb_petition_hold(&broker->setup.line, action, event);
-    errand->parked = errand->answer >= 0;
+        trap->answer = asb_petition_hold(&broker->setup.line, action, event);
+    trap->parked = trap->answer >= 0;
     return ASB_CALL_PARKED;
 }
 
@@ -204,47 +204,47 @@ static int enforce(struct asb_call *call, struct asb_action action, struct asb_e
     return ruling.course == ASB_COURSE_PROCEED ? 0 : -EACCES;
 }
 
-static bool was_asked(const struct asb_errand *errand, const struct asb_action_digest *digest)
+static bool was_asked(const struct asb_trap *trap, const struct asb_action_digest *digest)
 {
-    return errand->cause != 0 && memcmp(&errand->asked, digest, sizeof *digest) == 0;
+    return trap->cause != 0 && memcmp(&trap->asked, digest, sizeof *digest) == 0;
 }
 
 int asb_gate_enforce(struct asb_call *call, struct asb_action action, struct asb_event event)
 {
-    struct asb_errand *errand = &call->broker->parking.current;
+    struct asb_trap *trap = &call->broker->parking.current;
     int result = ASB_CALL_PARKED;
 
     if (!call->broker->governed)
         return enforce(call, action, event);
     struct asb_action_digest digest = asb_action_digest(&action, &event);
 
-    for (size_t i = 0; i < errand->done_count; i++)
-        if (memcmp(&errand->done[i], &digest, sizeof digest) == 0)
+    for (size_t i = 0; i < trap->done_count; i++)
+        if (memcmp(&trap->done[i], &digest, sizeof digest) == 0)
             return 0;
-    if (!was_asked(errand, &digest))
+    if (!was_asked(trap, &digest))
         result = enforce(call, action, event);
     if (result == ASB_CALL_PARKED) {
-        errand->asked = digest;
-        errand->parked = errand->answer >= 0;
-        if (errand->parked)
+        trap->asked = digest;
+        trap->parked = trap->answer >= 0;
+        if (trap->parked)
             return result;
-        action.facts |= errand->fact;
-        event.cause = errand->cause;
-        errand->cause = 0;
+        action.facts |= trap->fact;
+        event.cause = trap->cause;
+        trap->cause = 0;
         result = enforce(call, action, event);
     }
-    if (result == 0 && errand->done_count < ASB_MAX_STEPS)
-        errand->done[errand->done_count++] = digest;
+    if (result == 0 && trap->done_count < ASB_MAX_STEPS)
+        trap->done[trap->done_count++] = digest;
     return result;
 }
 
 bool asb_gate_is_approved(const struct asb_call *call, const struct asb_action *action,
                           const struct asb_event *event)
 {
-    const struct asb_errand *errand = &call->broker->parking.current;
+    const struct asb_trap *trap = &call->broker->parking.current;
     struct asb_action_digest digest = asb_action_digest(action, event);
 
-    return was_asked(errand, &digest) && errand->answer < 0 && errand->fact == ASB_FACT_APPROVED;
+    return was_asked(trap, &digest) && trap->answer < 0 && trap->fact == ASB_FACT_APPROVED;
 }
 
 int asb_gate_record(struct asb_call *call, struct asb_event *event)
@@ -289,24 +289,12 @@ static bool is_plain(const struct asb_decision *decision)
            asb_text_starts(decision->rule, "builtin.");
 }
 
-int asb_gate_read_node(struct asb_call *call, const struct asb_node *node,
-                       const struct asb_decision *decision)
+int asb_gate_read(struct asb_call *call, const struct asb_node *node,
+                  const struct asb_decision *decision)
 {
     if (is_plain(decision))
         return 0;
     return asb_gate_uphold(call, ASB_ACTION_FILE_READ, node, decision, (struct asb_event){0});
-}
-
-int asb_gate_read(struct asb_call *call, const char *path, const struct asb_decision *decision)
-{
-    struct asb_action action = {ASB_ACTION_FILE_READ, path, NULL, decision->facts};
-    struct asb_event event = {.type = ASB_EVENT_FILE_READ, .target = path, .decision = *decision};
-
-    if (is_plain(decision))
-        return 0;
-    if (asb_gate_peek(call->broker, action).verdict != decision->verdict)
-        return asb_gate_record(call, &event);
-    return asb_gate_enforce(call, action, (struct asb_event){0});
 }
 
 int asb_gate_save(struct asb_broker *broker, const char *path)

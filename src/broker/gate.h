@@ -49,11 +49,7 @@ ASB_MUST_CHECK int asb_gate_uphold(struct asb_call *call, enum asb_action_kind k
                                    struct asb_event event);
 
 /* The same for reading, unless it is a plain read of the system or of scratch. */
-ASB_MUST_CHECK int asb_gate_read_node(struct asb_call *call, const struct asb_node *node,
-                                      const struct asb_decision *decision);
-
-/* The same for a file that has no other name. */
-ASB_MUST_CHECK int asb_gate_read(struct asb_call *call, const char *path,
+ASB_MUST_CHECK int asb_gate_read(struct asb_call *call, const struct asb_node *node,
                                  const struct asb_decision *decision);
 
 /*

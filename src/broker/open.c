@@ -75,7 +75,7 @@ static int admit(struct asb_call *call, struct asb_node *node, int flags, mode_t
 
         if (!writes(flags) && asb_stand_in_applies(broker, node, &decision))
             return asb_stand_in_serve(call, node, &decision, flags);
-        result = asb_gate_read(call, node->path, &decision);
+        result = asb_gate_read(call, node, &decision);
     }
     if (result == 0 && writes(flags))
         result = asb_gate_modify(call, node, "write", 0);

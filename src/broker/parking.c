@@ -42,49 +42,49 @@ struct asb_action_digest asb_action_digest(const struct asb_action *action,
 
 static void make_current(struct asb_parking *parking, size_t place)
 {
-    parking->current = parking->errands[place];
-    parking->errands[place] = parking->errands[--parking->count];
+    parking->current = parking->traps[place];
+    parking->traps[place] = parking->traps[--parking->count];
 }
 
 void asb_parking_put_down(struct asb_parking *parking)
 {
-    struct asb_errand *errand = &parking->current;
+    struct asb_trap *trap = &parking->current;
 
     /* The gate parks a call only if there is room, and an approved exec has just left its own. */
-    if ((errand->parked || errand->process != 0) && parking->count < ASB_MAX_PARKED)
-        parking->errands[parking->count++] = *errand;
+    if ((trap->parked || trap->process != 0) && parking->count < ASB_MAX_PARKED)
+        parking->traps[parking->count++] = *trap;
     else
-        asb_close(&errand->answer);
+        asb_close(&trap->answer);
 }
 
 static void dispatch(struct asb_broker *broker)
 {
-    struct asb_errand *errand = &broker->parking.current;
+    struct asb_trap *trap = &broker->parking.current;
 
-    errand->parked = false;
-    errand->abandoned = 0;
-    asb_gate_meet(broker, (pid_t)errand->notification.pid);
-    asb_dispatch(broker, &errand->notification);
+    trap->parked = false;
+    trap->abandoned = 0;
+    asb_gate_meet(broker, (pid_t)trap->notification.pid);
+    asb_dispatch(broker, &trap->notification);
     asb_parking_put_down(&broker->parking);
 }
 
-static bool is_restart(const struct asb_errand *errand, const struct seccomp_notif *notification)
+static bool is_restart(const struct asb_trap *trap, const struct seccomp_notif *notification)
 {
-    const struct seccomp_notif *former = &errand->notification;
+    const struct seccomp_notif *former = &trap->notification;
 
-    return errand->abandoned != 0 && former->pid == notification->pid &&
+    return trap->abandoned != 0 && former->pid == notification->pid &&
            former->data.nr == notification->data.nr &&
            former->data.args[0] == notification->data.args[0] &&
            former->data.args[1] == notification->data.args[1];
 }
 
-static void start_afresh(struct asb_errand *errand)
+static void start_afresh(struct asb_trap *trap)
 {
-    errand->done_count = 0;
-    errand->cause = 0;
-    errand->answer = -1;
-    errand->process = 0;
-    errand->abandoned = 0;
+    trap->done_count = 0;
+    trap->cause = 0;
+    trap->answer = -1;
+    trap->process = 0;
+    trap->abandoned = 0;
 }
 
 void asb_parking_serve(struct asb_broker *broker, const struct seccomp_notif *notification)
@@ -92,7 +92,7 @@ void asb_parking_serve(struct asb_broker *broker, const struct seccomp_notif *no
     struct asb_parking *parking = &broker->parking;
     size_t place = 0;
 
-    while (place < parking->count && !is_restart(&parking->errands[place], notification))
+    while (place < parking->count && !is_restart(&parking->traps[place], notification))
         place++;
     if (place < parking->count)
         make_current(parking, place);
@@ -106,26 +106,26 @@ void asb_parking_recall_exec(struct asb_parking *parking, pid_t process)
 {
     start_afresh(&parking->current);
     for (size_t i = parking->count; i-- > 0;)
-        if (parking->errands[i].process == process)
+        if (parking->traps[i].process == process)
             make_current(parking, i);
     parking->current.process = 0;
     parking->current.parked = false;
 }
 
-/* Returns whether to keep an errand that is not ready to be dispatched. */
-static bool keep_waiting(struct asb_errand *errand, const struct asb_call *call)
+/* Returns whether to keep a trap that is not ready to be dispatched. */
+static bool keep_waiting(struct asb_trap *trap, const struct asb_call *call)
 {
     int64_t now = asb_clock_ms(CLOCK_MONOTONIC);
 
-    if (errand->process != 0)
-        return kill(errand->process, 0) == 0;
-    if (errand->abandoned != 0)
-        return now - errand->abandoned < RESTART_MS;
+    if (trap->process != 0)
+        return kill(trap->process, 0) == 0;
+    if (trap->abandoned != 0)
+        return now - trap->abandoned < RESTART_MS;
     if (!asb_call_is_waiting(call))
         return false;
     if (asb_call_has_signal(call)) {
         asb_call_answer(call, -ASB_ERESTARTSYS);
-        errand->abandoned = now;
+        trap->abandoned = now;
     }
     return true;
 }
@@ -137,21 +137,21 @@ void asb_parking_tend(struct asb_broker *broker)
     for (size_t i = parking->count; i-- > 0 && !broker->freezer.frozen;) {
         if (i >= parking->count)
             continue;
-        struct asb_errand *errand = &parking->errands[i];
-        struct asb_call call = {broker, errand->notification.id, (pid_t)errand->notification.pid};
+        struct asb_trap *trap = &parking->traps[i];
+        struct asb_call call = {broker, trap->notification.id, (pid_t)trap->notification.pid};
 
-        if (errand->answer >= 0 && poll(&(struct pollfd){errand->answer, POLLIN}, 1, 0) > 0) {
-            errand->fact = asb_petition_answer(errand->answer);
-            asb_close(&errand->answer);
+        if (trap->answer >= 0 && poll(&(struct pollfd){trap->answer, POLLIN}, 1, 0) > 0) {
+            trap->fact = asb_petition_answer(trap->answer);
+            asb_close(&trap->answer);
         }
-        bool answered = errand->parked && errand->answer < 0;
+        bool answered = trap->parked && trap->answer < 0;
 
-        if (answered && errand->process != 0) {
-            asb_broker_traced(broker, errand->process, SIGTRAP | PTRACE_EVENT_EXEC << 8);
+        if (answered && trap->process != 0) {
+            asb_broker_traced(broker, trap->process, SIGTRAP | PTRACE_EVENT_EXEC << 8);
         } else if (answered && asb_call_is_waiting(&call)) {
             make_current(parking, i);
             dispatch(broker);
-        } else if (!keep_waiting(errand, &call)) {
+        } else if (!keep_waiting(trap, &call)) {
             make_current(parking, i);
             asb_close(&parking->current.answer);
         }
@@ -161,5 +161,5 @@ void asb_parking_tend(struct asb_broker *broker)
 void asb_parking_release(struct asb_parking *parking)
 {
     while (parking->count > 0)
-        asb_close(&parking->errands[--parking->count].answer);
+        asb_close(&parking->traps[--parking->count].answer);
 }

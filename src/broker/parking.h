@@ -22,7 +22,7 @@ struct asb_action_digest {
 };
 
 /* One trapped call, through all the times that it is dispatched. */
-struct asb_errand {
+struct asb_trap {
     struct seccomp_notif notification;
     /* Its actions that have gone ahead, which are not decided or counted again. */
     struct asb_action_digest done[ASB_MAX_STEPS];
@@ -39,8 +39,8 @@ struct asb_errand {
 
 /* A zeroed one is empty and ready. */
 struct asb_parking {
-    struct asb_errand current;
-    struct asb_errand errands[ASB_MAX_PARKED];
+    struct asb_trap current;
+    struct asb_trap traps[ASB_MAX_PARKED];
     size_t count;
 };
 
@@ -50,10 +50,10 @@ void asb_parking_serve(struct asb_broker *broker, const struct seccomp_notif *no
 /* Dispatches those that have their answer, and lets go of those whose callers have a signal. */
 void asb_parking_tend(struct asb_broker *broker);
 
-/* Makes current the approved exec of `process`, if there is one, or else an empty errand. */
+/* Makes current the approved exec of `process`, if there is one, or else an empty one. */
 void asb_parking_recall_exec(struct asb_parking *parking, pid_t process);
 
-/* Keeps the current errand if it has further to go. */
+/* Keeps the current trap if it has further to go. */
 void asb_parking_put_down(struct asb_parking *parking);
 
 struct asb_action_digest asb_action_digest(const struct asb_action *action,

@@ -150,7 +150,7 @@ int asb_stand_in_serve(struct asb_call *call, struct asb_node *node,
     int result;
 
     if (permitted) {
-        result = asb_gate_read(call, node->path, decision);
+        result = asb_gate_read(call, node, decision);
     } else {
         struct asb_event event = {.type = ASB_EVENT_FILE_READ,
                                   .target = node->path,

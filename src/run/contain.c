@@ -114,6 +114,7 @@ static void tell_all(const struct asb_run *run)
 static void halt(struct asb_run *run, bool halted)
 {
     run->line.alarms->halted = halted;
+    asb_network_cut(run->desk, halted);
 }
 
 /* `reason` completes "the run was stopped". */

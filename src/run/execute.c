@@ -48,6 +48,8 @@ static int start_jail(struct execution *execution, struct asb_error *error)
     if (result == 0)
         result = asb_list_format(&execution->environment,
                                  ASB_SOCKET_VARIABLE "=%s/" ASB_INNER_SOCKET, run->scratch.path);
+    if (result == 0)
+        result = asb_network_environment(run->desk, &execution->environment);
     if (result < 0)
         return asb_fail_system(error, result, "cannot prepare the command");
 
@@ -61,7 +63,7 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .jail = ++run->commands,
                 .run_folder = run->folder,
                 .claims = run->scratch.claims,
-                .desk = -1,
+                .desk = asb_network_channel(run->desk),
                 .terminal = streams->terminal.slave,
                 .caches = asb_toolchain_caches(),
                 .namespaces = run->namespaces,

@@ -43,7 +43,7 @@ static int seal_runner_files(struct asb_layout *layout)
 static int load_policy(struct asb_run *run, const struct asb_run_request *request,
                        struct asb_error *error)
 {
-    struct asb_policy_request wanted = request->policy;
+    struct asb_policy_request *wanted = &run->policy_request;
     int result = asb_workspace_locate(request->root, &run->place, error);
 
     if (result == 0)
@@ -55,10 +55,11 @@ static int load_policy(struct asb_run *run, const struct asb_run_request *reques
                         "the workspace lies in the state folder %s; set "
                         "AGENT_SANDBOX_HOME to a folder of its own",
                         run->state.path);
-    wanted.workspace = run->place.workspace;
-    wanted.home = run->place.home;
-    wanted.state = &run->state;
-    result = asb_policy_load(&wanted, &run->policy, error);
+    *wanted = request->policy;
+    wanted->workspace = run->place.workspace;
+    wanted->home = run->place.home;
+    wanted->state = &run->state;
+    result = asb_policy_load(wanted, &run->policy, error);
     if (result == 0)
         result = asb_layout_survey(&run->place, &run->state, run->policy, &run->survey, error);
     return result;
@@ -70,9 +71,12 @@ static int open_ledger(struct asb_run *run, struct asb_error *error)
      */
     int result = asb_key_load(&run->state, &run->key, error);
 
+    if (result == 0 && !run->mandate.refusal)
+        result = asb_credentials_read(&run->context, run->parent ? &run->parent->credentials : NULL,
+                                      &run->credentials, error);
     if (result == 0)
-        result = asb_scrubber_for_environment(environ, &run->policy->redact_patterns,
-                                              &run->scrubber, error);
+        result = asb_scrubber_for_secrets(environ, &run->credentials.values,
+                                          &run->policy->redact_patterns, &run->scrubber, error);
     if (result < 0)
         return result;
     /* The ledger never holds a secret, even if the policy lets one through to the terminal. */
@@ -103,6 +107,21 @@ static int open_scratch(struct asb_run *run, struct asb_error *error)
     return result < 0 ? asb_fail_system(error, result, "cannot prepare the run") : 0;
 }
 
+static int open_network(struct asb_run *run, struct asb_error *error)
+{
+    struct asb_network_setup setup = {
+        .enforcer = &run->enforcer,
+        .request = run->parent ? NULL : &run->policy_request,
+        .credentials = &run->credentials,
+        .line = &run->line,
+        .nest = &run->nest,
+        .parent = run->parent ? run->parent->desk : NULL,
+    };
+
+    /* A run that will only record its refusal takes no port, and starts no proxy. */
+    return run->mandate.refusal ? 0 : asb_network_open(&setup, &run->desk, error);
+}
+
 int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
                  struct asb_error *error)
 {
@@ -129,6 +148,8 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
         result = open_scratch(run, error);
     if (result == 0)
         result = asb_control_open(run, error);
+    if (result == 0)
+        result = open_network(run, error);
     if (result < 0)
         return result;
     /* An audit lets the command reach what namespaces would hide. */
@@ -190,7 +211,7 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
     int result = asb_receipt_begin(&run->receipt, error);
 
     run->begun = result == 0;
-    return result;
+    return result < 0 ? result : asb_network_start(run->desk, run->namespaces, error);
 }
 
 static void record_stray(void *context, const char *path)
@@ -259,6 +280,8 @@ static int find_changes(struct asb_run *run, struct asb_error *error)
 
 int asb_run_close(struct asb_run *run, int *exit_code, struct asb_error *error)
 {
+    asb_network_close(&run->desk);
+    asb_control_drain(run);
     asb_control_close(run);
     asb_claims_clear(run->scratch.claims, record_stray, run);
     asb_scratch_start_removal(&run->scratch);
@@ -302,7 +325,9 @@ void asb_run_free(struct asb_run **address)
     if (!run)
         return;
     asb_jail_release(&run->jail);
+    asb_network_close(&run->desk);
     asb_control_close(run);
+    asb_credentials_release(&run->credentials);
     asb_nest_release(&run->nest);
     asb_scratch_release(&run->scratch);
     if (run->folder >= 0 && !run->begun)

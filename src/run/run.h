@@ -11,6 +11,7 @@
 #include "run/control.h"
 #include "run/controls.h"
 #include "run/mandate.h"
+#include "run/network.h"
 #include "run/outputs.h"
 #include "run/relay.h"
 #include "run/scratch.h"
@@ -41,6 +42,7 @@ struct asb_run {
     const struct asb_run *parent;
     struct asb_place place;
     struct asb_state state;
+    struct asb_policy_request policy_request; /* what it points to must outlast the run */
     struct asb_policy *policy;
     struct asb_survey survey;
     struct asb_mandate mandate;
@@ -75,6 +77,8 @@ struct asb_run {
     int commands;
     bool namespaces; /* worth trying */
 
+    struct asb_credentials credentials;
+    struct asb_desk *desk;       /* NULL without a network */
     struct asb_streams *streams; /* while a command runs; else NULL */
     struct asb_watches watches;
     struct asb_hotline line;
