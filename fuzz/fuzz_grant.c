@@ -3,6 +3,7 @@
  * tried as a scope to delegate, and as an edit to a link's claims that is then signed afresh.
  */
 #include "authority/grant_file.h"
+#include "base/path.h"
 #include "crypto/jws.h"
 
 #include <stdint.h>
@@ -23,23 +24,28 @@ static void require(bool holds)
         abort();
 }
 
+static void require_refused(const struct asb_link *link, enum asb_right right, const char *name,
+                            const char *const *arguments, unsigned port)
+{
+    struct asb_path path = {name, asb_path_below(name, site.workspace)};
+
+    require(!asb_scope_allows(&link->scope,
+                              &(struct asb_scope_use){right, path, name, arguments, port}));
+}
+
 /* Whatever verifies must allow nothing that the first link does not. */
 static void check_narrow(const struct asb_grant *grant)
 {
     static const char *const push[] = {"push", NULL};
-    static const struct asb_scope_use outside[] = {
-        {ASB_RIGHT_READ, {"/nonexistent/project/srcs", "srcs"}},
-        {ASB_RIGHT_READ, {"/database"}},
-        {ASB_RIGHT_WRITE, {"/nonexistent/project/src/out/x", "src/out/x"}},
-        {ASB_RIGHT_COMMANDS, .name = "git", .arguments = push},
-        {ASB_RIGHT_HOSTS, .name = "example.com", .port = 443},
-        {ASB_RIGHT_HOSTS, .name = "a.example.com", .port = 80},
-        {ASB_RIGHT_TOOLS, .name = "get"},
-    };
     const struct asb_link *leaf = asb_grant_leaf(grant);
 
-    for (size_t i = 0; i < ASB_COUNT(outside); i++)
-        require(!asb_scope_allows(&leaf->scope, &outside[i]));
+    require_refused(leaf, ASB_RIGHT_READ, "/nonexistent/project/srcs", NULL, 0);
+    require_refused(leaf, ASB_RIGHT_READ, "/database", NULL, 0);
+    require_refused(leaf, ASB_RIGHT_WRITE, "/nonexistent/project/src/out/x", NULL, 0);
+    require_refused(leaf, ASB_RIGHT_COMMANDS, "git", push, 0);
+    require_refused(leaf, ASB_RIGHT_HOSTS, "example.com", NULL, 443);
+    require_refused(leaf, ASB_RIGHT_HOSTS, "a.example.com", NULL, 80);
+    require_refused(leaf, ASB_RIGHT_TOOLS, "get", NULL, 0);
     require(leaf->expires <= grant->links[0].expires && leaf->scope.max_depth <= 2 &&
             leaf->scope.max_actions >= 0 && leaf->scope.max_actions <= 50);
 }

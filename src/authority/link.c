@@ -92,8 +92,6 @@ static int unpack(json_t *json, struct claims *claims, struct asb_error *error)
 {
     json_error_t fault;
 
-    if (json_integer_value(json_object_get(json, "ver")) != ASB_TOKEN_VERSION)
-        return asb_fail(error, EBADMSG, "it is not of version %d", ASB_TOKEN_VERSION);
     if (json_unpack_ex(json, &fault, JSON_STRICT,
                        "{sI ss ss ss ss so s?s s?s sI sI s{so} sI sI s?s s[o]}", "ver",
                        &claims->version, "jti", &claims->id, "iss", &claims->issuer, "aud",
@@ -103,6 +101,8 @@ static int unpack(json_t *json, struct claims *claims, struct asb_error *error)
                        "del_depth", &claims->depth, "del_max_depth", &claims->max_depth, "par_hash",
                        &claims->parent_hash, "authorization_details", &claims->scope) < 0)
         return asb_fail(error, EBADMSG, "its claims are not those of a link: %s", fault.text);
+    if (claims->version != ASB_TOKEN_VERSION)
+        return asb_fail(error, EBADMSG, "it is not of version %d", ASB_TOKEN_VERSION);
     if (strcmp(claims->audience, ASB_TOKEN_AUDIENCE) != 0)
         return asb_fail(error, EBADMSG, "its audience is '%.80s'", claims->audience);
     if (claims->max_depth < claims->depth || claims->max_depth > ASB_DEPTH_MAX)
@@ -248,12 +248,10 @@ static int read_link(struct asb_link *link, const struct asb_jwt *jwt, struct as
                      const struct asb_site *site, struct asb_error *error)
 {
     struct claims claims = {0};
-    int result = unpack(jwt->claims, &claims, error);
 
-    if (result == 0)
-        result = check_place(&claims, &jwt->signer, grant, error);
-    if (result < 0)
-        return result;
+    if (unpack(jwt->claims, &claims, error) < 0 ||
+        check_place(&claims, &jwt->signer, grant, error) < 0)
+        return -EBADMSG;
     if (!asb_jwk_read(claims.holder, &link->holder))
         return asb_fail(error, EBADMSG, "its holder is not an Ed25519 public key");
     derive_id(grant, &jwt->signer, &link->holder, link->id);
@@ -264,7 +262,7 @@ static int read_link(struct asb_link *link, const struct asb_jwt *jwt, struct as
     link->expires = claims.expires;
     link->scope.max_depth = claims.max_depth;
 
-    result = read_actors(link, claims.actor, grant, error);
+    int result = read_actors(link, claims.actor, grant, error);
     if (result == 0)
         result = read_scope(&link->scope, claims.scope, site, error);
     if (result < 0)

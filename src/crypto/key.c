@@ -252,7 +252,7 @@ int asb_key_load(const struct asb_state *state, struct asb_key **key, struct asb
 {
     int result = allocate(key, error);
 
-    return settle(key, result < 0 ? result : load(state, *key, error));
+    return settle(key, *key ? load(state, *key, error) : result);
 }
 
 /* Wipes the seed. */

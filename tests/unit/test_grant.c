@@ -158,7 +158,7 @@ static int make_universe(void **state)
                  PARTS("a", "b.a", "ba", "c"));
     add_products(&names[ASB_RIGHT_HOSTS], PARTS("10.0.0.1", "::1", "[::1]", "B.A."), PARTS(""));
     spell(&names[ASB_RIGHT_TOOLS], "", PARTS("a", "b", "*", "?"), 3);
-    add_products(&names[ASB_RIGHT_COMMANDS], PARTS("", "/bin/", "/opt/", WORKSPACE "/"),
+    add_products(&names[ASB_RIGHT_COMMANDS], PARTS("", "/bin/", "/opt/", "/a/b/"),
                  PARTS("git", "g", "gitk", "git-a", "git-ab", "cat"));
     for (enum asb_right right = 0; right < ASB_RIGHT_COUNT; right++)
         for (size_t i = 0; i < names[right].count; i++)
@@ -370,7 +370,7 @@ static int remove_state(void **state)
 /* Starts the racers together, and returns the sum of what they return. */
 static long race(long (*racer)(void *context, int number), void *context)
 {
-    int gate[2], results[2];
+    int gate[2] = {-1, -1}, results[2] = {-1, -1};
     long sum = 0, one = 0;
 
     assert_true(pipe(gate) == 0 && pipe(results) == 0);
