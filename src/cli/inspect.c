@@ -29,7 +29,7 @@ enum {
 
 static const struct asb_option options[] = {
     [POLICY] = {"policy", "FILE", "the policy to judge by"},
-    [PROFILE] = {"profile", "NAME", "as for exec"},
+    [PROFILE] = {"profile", "NAME", "as for exec", ASB_OPTION_REPEATED},
     [ROOT] = {"root", "DIR", "the workspace"},
     [JSON] = {"json", NULL, "answer in JSON"},
     [BATCH] = {"batch", NULL, "answer each {\"cmd\": TEXT} line of stdin with a line of JSON"},
@@ -58,7 +58,7 @@ static int open_inspector(struct inspector *inspector, const struct asb_argument
     int result = asb_policy_context_open(loaded, arguments->options[ROOT],
                                          arguments->options[POLICY], error);
 
-    loaded->request.profile = arguments->options[PROFILE];
+    loaded->request.profiles = &arguments->repeated[PROFILE];
     if (result == 0)
         result = asb_policy_context_use_state(loaded, error);
     if (result == 0)
@@ -83,6 +83,8 @@ static void release_inspector(struct inspector *inspector)
 
 static int exit_code_of(const struct asb_firewall_answer *answer)
 {
+    if (asb_decision_holds(&answer->decision))
+        return ASB_EXIT_UNSURE;
     return asb_decision_permits(&answer->decision) ? ASB_EXIT_OK : ASB_EXIT_REFUSED;
 }
 
@@ -92,13 +94,16 @@ static void add_json(struct asb_buffer *out, const struct asb_firewall_answer *a
     const char *parsed = answer->parsed ? "true" : "false";
 
     asb_buffer_format(out, "{\"decision\":\"%s\"",
-                      asb_decision_permits(decision) ? "allow" : "deny");
+                      asb_verdict_name(decision->waived ? ASB_VERDICT_ALLOW : decision->verdict));
     if (decision->verdict == ASB_VERDICT_ALLOW) {
         asb_buffer_format(
             out, ",\"rule\":null,\"reason\":\"nothing in it is refused\",\"parsed\":%s}\n", parsed);
         return;
     }
-    asb_policy_json_text(out, "rule", asb_finding_kind(decision->finding)->id);
+    if (decision->verdict == ASB_VERDICT_APPROVE)
+        asb_buffer_add_text(out, ",\"rule\":null");
+    else
+        asb_policy_json_text(out, "rule", asb_finding_kind(decision->finding)->id);
     asb_policy_json_text(out, "reason", answer->reason);
     asb_buffer_format(out, ",\"parsed\":%s,\"waived\":%s", parsed,
                       decision->waived ? "true" : "false");
@@ -130,9 +135,13 @@ static void add_readable(struct asb_buffer *out, const char *text,
         asb_buffer_add_text(out, "allowed\n");
         return;
     }
-    asb_buffer_format(out, "%s: %s %s (%s)\n\n",
-                      decision->waived ? "allowed only by audit mode" : "denied", finding->id,
-                      finding->name, asb_level_name(finding->level));
+    if (decision->verdict == ASB_VERDICT_APPROVE)
+        asb_buffer_format(out, "needs approval%s\n\n",
+                          decision->waived ? ", but not in audit mode" : "");
+    else
+        asb_buffer_format(out, "%s: %s %s (%s)\n\n",
+                          decision->waived ? "allowed only by audit mode" : "denied", finding->id,
+                          finding->name, asb_level_name(finding->level));
     asb_firewall_point(out, "    ", text, strlen(text), answer);
     add_line(out, "why:", answer->reason);
     if (answer->kind != ASB_ACTION_PROCESS_EXEC || !asb_rule_explanation(decision->rule)) {
@@ -202,7 +211,8 @@ static void answer_request(struct batch *batch, const char *line, size_t length)
         asb_firewall_text(&inspector->context, inspector->folder, json_string_value(command),
                           json_string_length(command), &answer);
         add_json(&batch->out, &answer);
-        if (batch->exit_code == ASB_EXIT_OK)
+        if (batch->exit_code == ASB_EXIT_OK ||
+            (batch->exit_code == ASB_EXIT_UNSURE && exit_code_of(&answer) == ASB_EXIT_REFUSED))
             batch->exit_code = exit_code_of(&answer);
     }
     json_decref(request);

@@ -34,6 +34,7 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_sever,
     &asb_verb_quarantine,
     &asb_verb_release,
+    &asb_verb_authorize,
     /* clang-format on */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/policy_context.h"
+#include "decide/cases.h"
 #include "policy/advice.h"
 
 enum {
@@ -27,29 +28,45 @@ static int report_failure(const struct asb_error *error, int exit_code, bool jso
     return asb_cli_print(&text, exit_code);
 }
 
-static int report_success(const char *file, const struct asb_policy *policy, bool json)
+static int report_checked(const char *file, const struct asb_policy *policy, int tests,
+                          const struct asb_list *failures, bool json)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    int exit_code = failures->count > 0 ? ASB_EXIT_REFUSED : ASB_EXIT_OK;
 
     if (json) {
-        asb_buffer_add_text(&text, "{\"valid\":true");
+        asb_buffer_format(&text, "{\"valid\":%s", failures->count > 0 ? "false" : "true");
         asb_policy_json_text(&text, "name", policy->name);
         asb_policy_json_text(&text, "version", policy->version);
         asb_policy_json_text(&text, "hash", policy->hash);
         asb_policy_json_list(&text, "warnings", &policy->notices);
+        if (tests > 0) {
+            asb_buffer_format(&text, ",\"tests\":%d", tests);
+            asb_policy_json_list(&text, "failures", failures);
+        }
         asb_buffer_add_text(&text, "}\n");
-        return asb_cli_print(&text, ASB_EXIT_OK);
+        return asb_cli_print(&text, exit_code);
     }
     for (size_t i = 0; i < policy->notices.count; i++)
         asb_cli_say("warning: %s", policy->notices.items[i]);
+    for (size_t i = 0; i < failures->count; i++)
+        asb_cli_say("%s", failures->items[i]);
+    if (failures->count > 0) {
+        asb_cli_say("%zu of %d tests failed", failures->count, tests);
+        return exit_code;
+    }
     asb_text_printable(&text, file);
-    asb_buffer_format(&text, " is valid; its hash is %s\n", policy->hash);
-    return asb_cli_print(&text, ASB_EXIT_OK);
+    asb_buffer_add_text(&text, " is valid");
+    if (tests > 0)
+        asb_buffer_format(&text, " and passes %d test%s", tests, tests == 1 ? "" : "s");
+    asb_buffer_format(&text, "; its hash is %s\n", policy->hash);
+    return asb_cli_print(&text, exit_code);
 }
 
 static int run(const struct asb_arguments *arguments)
 {
     ASB_AUTO(asb_policy_context_release) struct asb_policy_context context = {0};
+    ASB_AUTO(asb_list_release) struct asb_list failures = {0};
     const char *file = arguments->operands[0];
     bool json = arguments->options[JSON];
     struct asb_error error;
@@ -62,15 +79,17 @@ static int run(const struct asb_arguments *arguments)
         if (result < 0)
             asb_fail_system(&error, result, "cannot check %s", file);
     }
+    if (result == 0)
+        result = asb_cases_run(context.policy, &failures, &error);
     if (result < 0)
         return report_failure(&error, asb_policy_exit_code(result), json);
-    return report_success(file, context.policy, json);
+    return report_checked(file, context.policy, result, &failures, json);
 }
 
 const struct asb_verb asb_verb_policy_check = {
     .name = "policy check",
     .operands = "FILE",
-    .summary = "check a policy, and warn of entries that have no effect",
+    .summary = "check a policy, run its tests, and warn of entries that have no effect",
     .options = options,
     .least = 1,
     .most = 1,

@@ -114,8 +114,11 @@ bool asb_is_credential(const char *path)
     static const char *const paths[] = {
         "*/.ssh/*", "*/.gnupg/*", "*/.aws/*", "*cargo/credentials", "*/node/*/etc/npmrc", NULL,
     };
+    const char *name = asb_path_name(path);
 
-    return asb_text_among(asb_path_name(path), names) || asb_text_among(path, paths);
+    /* Every read asks this, and few paths get past the first tests. */
+    return (strchr(".ic", name[0]) && asb_text_among(name, names)) ||
+           ((strstr(path, "/.") || strchr("cn", name[0])) && asb_text_among(path, paths));
 }
 
 bool asb_is_ca_bundle(const char *path)
