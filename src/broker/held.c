@@ -11,11 +11,6 @@
 #include <string.h>
 #include <sys/un.h>
 
-/* The kernel's own ERESTARTSYS: the caller's signal decides between a restart and EINTR. */
-enum {
-    RESTART = 512
-};
-
 struct asb_held_call {
     struct asb_call call;
     pthread_t thread;
@@ -62,7 +57,7 @@ static void *perform(void *context)
         asb_sockets_settle(&held->call.broker->sockets, held->socket);
     asb_close(&held->socket);
     asb_close(&held->object);
-    asb_call_answer(&held->call, result == -EINTR ? -RESTART : result);
+    asb_call_answer(&held->call, result == -EINTR ? -ASB_ERESTARTSYS : result);
     held->done = true;
     return NULL;
 }
@@ -148,21 +143,6 @@ int asb_hold_task(struct asb_call *call, asb_held_task *task, int socket, int ob
     return hold(&plan, argument, size);
 }
 
-/*
- * Once we have received a call, only SIGKILL ends the caller's wait. Any other signal meant for
- * this very thread stays pending and puts it in an uninterruptible sleep.
- */
-static bool has_signal(pid_t thread)
-{
-    struct asb_proc_text status;
-
-    if (asb_proc_read(thread, "status", &status) < 0)
-        return true;
-    uint64_t pending =
-        asb_proc_field(&status, "SigPnd", 16) | asb_proc_field(&status, "ShdPnd", 16);
-    return (pending & ~asb_proc_field(&status, "SigBlk", 16)) && strstr(status.data, "\nState:\tD");
-}
-
 static void interrupt(struct asb_held_call *held)
 {
     held->interrupted = true;
@@ -175,7 +155,7 @@ void asb_held_tend(struct asb_held *all)
     for (size_t i = 0; i < all->count; i++) {
         struct asb_held_call *held = all->calls[i];
 
-        if (!asb_call_is_waiting(&held->call) || (!held->task && has_signal(held->call.thread)))
+        if (!asb_call_is_waiting(&held->call) || (!held->task && asb_call_has_signal(&held->call)))
             interrupt(held);
     }
 }

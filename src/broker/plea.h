@@ -16,8 +16,11 @@
 #define ASB_RESOLVER_ADDRESS "127.0.0.53"
 #define ASB_RESOLVER_PORT 53
 
-/* The folder of scratch that holds the files below, which stand in for the host's. */
-#define ASB_SCRATCH_NETWORK "network"
+/*
+ * The folder of scratch that holds the files below, which stand in for the host's. The sandbox can
+ * change them, and misleads only itself: nothing else reads them.
+ */
+#define ASB_SCRATCH_NETWORK "home/.agent-sandbox-network"
 #define ASB_NETWORK_RESOLVER_FILE "resolv.conf"
 #define ASB_NETWORK_HOSTS_FILE "hosts"
 #define ASB_NETWORK_BUNDLE_FILE "ca-bundle.crt"

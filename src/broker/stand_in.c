@@ -80,9 +80,11 @@ bool asb_stand_in_replaces(const struct asb_broker *broker, const struct asb_nod
     const char *name = node->aliases.length > 0 ? node->aliases.data : node->path;
     const char *file = broker->setup.desk >= 0 ? replacement(name) : NULL;
 
-    return file &&
-           asb_decide(context, &(struct asb_action){ASB_ACTION_FILE_READ, name}).verdict ==
-               ASB_VERDICT_ALLOW &&
+    if (!file)
+        return false;
+    struct asb_decision decision =
+        asb_gate_peek(broker, (struct asb_action){ASB_ACTION_FILE_READ, name});
+    return decision.verdict == ASB_VERDICT_ALLOW && !decision.notable &&
            snprintf(path, PATH_MAX, "%s/" ASB_SCRATCH_NETWORK "/%s", context->layout->scratch,
                     file) < PATH_MAX;
 }
