@@ -4,9 +4,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/history.h"
+#include "decide/rules.h"
 #include "policy/archive.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -147,19 +149,55 @@ int asb_enforce(const struct asb_enforcer *enforcer, const struct asb_action *ac
     return result;
 }
 
+void asb_enforce_heed_account(unsigned facts, struct asb_decision *decision)
+{
+    if (facts & (ASB_FACT_REVOKED | ASB_FACT_OVER_BUDGET))
+        *decision = (struct asb_decision){
+            .verdict = ASB_VERDICT_DENY,
+            .finding = ASB_FINDING_AUTHORITY,
+            .rule = facts & ASB_FACT_REVOKED ? ASB_RULE_GRANT_REVOKED : ASB_RULE_GRANT_SPENT,
+        };
+    decision->facts = facts;
+}
+
+static unsigned pay_for_command(const struct asb_enforcer *enforcer,
+                                const struct asb_decision *decision)
+{
+    struct asb_account *account = enforcer->account;
+
+    if (!account || !(asb_decision_permits(decision) || asb_decision_holds(decision)))
+        return 0;
+    if (asb_account_revoked(account))
+        return ASB_FACT_REVOKED;
+    /* Under that scope the grant governs every exec, which pays for itself. */
+    bool spent = enforcer->context.policy->command_scope == ASB_SCOPE_ALL
+                     ? asb_account_exhausted(account)
+                     : asb_account_charge(account);
+    return spent ? ASB_FACT_OVER_BUDGET : 0;
+}
+
 int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
                         struct asb_event *event, struct asb_firewall_answer *answer)
 {
     const char *below = asb_path_below(folder, enforcer->context.layout->workspace);
 
     asb_firewall_argv(&enforcer->context, folder, event->argv, answer);
+    unsigned facts = pay_for_command(enforcer, &answer->decision);
+    asb_enforce_heed_account(facts, &answer->decision);
+    if (facts) {
+        snprintf(answer->target, sizeof answer->target, "%s", event->argv[0]);
+        answer->reason[0] = '\0';
+        answer->start = 0;
+        answer->end = strlen(event->argv[0]);
+    }
     bool objection = answer->decision.verdict != ASB_VERDICT_ALLOW;
 
     event->type = ASB_EVENT_COMMAND_START;
     event->target = objection ? answer->target : event->argv[0];
     event->decision = answer->decision;
-    event->detail = objection ? answer->reason : NULL;
+    event->detail = answer->reason[0] ? answer->reason : NULL;
     event->recalled = answer->recalled[0] ? answer->recalled : NULL;
+    event->toolchains = (int32_t)enforcer->context.layout->toolchains.count;
     event->source = !below ? folder : below[0] != '\0' ? below : NULL;
     event->revision = enforcer->revision;
     return asb_journal_append(enforcer->journal, event);

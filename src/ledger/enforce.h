@@ -55,10 +55,14 @@ ASB_MUST_CHECK int asb_enforce(const struct asb_enforcer *enforcer, const struct
 
 /*
  * Has the shell firewall judge the event's argv, which would start in the absolute path `folder`,
- * and records a command.start. The caller sets argv, pid and jail.
+ * and records a command.start. A command that may start is charged to the grant as one action. The
+ * caller sets argv, pid and jail.
  */
 ASB_MUST_CHECK int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
                                        struct asb_event *event, struct asb_firewall_answer *answer);
+
+/* Puts into the firewall's decision what an entry command's `facts` say of the grant. Pure. */
+void asb_enforce_heed_account(unsigned facts, struct asb_decision *decision);
 
 /*
  * Records that `policy`, read from `file`, is in force for this enforcer from now on, and makes it

@@ -29,7 +29,8 @@ enum asb_event_type {
     ASB_EVENT_APP_CALL,
     /*
      * The target is that of the held action, which is its `cause`; or the program, for a whole run.
-     * `operation` is "asked", "given", "refused" or "expired". There is one for each approver.
+     * `operation` is "asked", "given", "refused", "expired", or "rejected" for a token that does
+     * not hold. There is one for each approver.
      */
     ASB_EVENT_APPROVAL,
     /*
@@ -92,7 +93,8 @@ struct asb_event {
     const char *address;
     const char *protocol;
     const char *args_sha256; /* of a tool's arguments */
-    int32_t revision;        /* of the policy: how many reloads it is from the run's own */
+    int32_t toolchains; /* command.start: how many the layout had, as a command may add its own */
+    int32_t revision;   /* of the policy: how many reloads it is from the run's own */
 
     /* Set by the ledger, if the run has them. */
     const char *principal;

@@ -98,6 +98,7 @@ static const struct member members[] = {
     {MEMBER("stdout_sha256", event.out.sha256), TEXT},
     {MEMBER("target", event.target), TEXT, ALWAYS},
     {MEMBER("time", event.time), LARGE, ALWAYS},
+    {MEMBER("toolchains", event.toolchains), SMALL},
     {MEMBER("type", type), TEXT, ALWAYS},
     {MEMBER("waived", event.decision.waived), FLAG},
     {MEMBER("workspace_hash", event.workspace_hash), TEXT},

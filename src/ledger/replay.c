@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "decide/firewall.h"
 #include "decide/history.h"
+#include "ledger/enforce.h"
 #include "ledger/terms.h"
 
 #include <errno.h>
@@ -21,6 +22,8 @@ struct player {
     int failure; /* the first, after which the events are only read */
     int64_t culprit;
 
+    struct asb_layout layout; /* with only the toolchains of the commands so far */
+    size_t toolchains;
     struct asb_loaded_terms terms[ASB_ANCESTORS_MAX + 1];
     struct asb_context contexts[ASB_ANCESTORS_MAX + 1];
     struct asb_policy *reloaded;
@@ -111,7 +114,7 @@ static int choose_context(const struct player *player, const struct asb_event *e
 /* The absolute path for a stored one, which lasts until the next call; NULL if memory ran out. */
 static const char *locate(struct player *player, const char *stored)
 {
-    const char *workspace = player->contexts[0].layout->workspace;
+    const char *workspace = player->layout.workspace;
 
     if (stored && stored[0] == '/')
         return stored;
@@ -215,8 +218,12 @@ static int replay_command(struct player *player, const struct asb_event *event)
         return asb_fail(player->error, EBADMSG, "it is no command that could have been run");
     if (choose_context(player, event, &context) < 0)
         return -EBADMSG;
+    if (event->toolchains < 0 || (size_t)event->toolchains > player->toolchains)
+        return asb_fail(player->error, ENODATA, "its toolchains are not among those recorded");
+    player->layout.toolchains.count = (size_t)event->toolchains;
     asb_firewall_replay(&context, folder, event->argv, event->recalled, &answer);
-    if (event->recalled && strchr(event->recalled, '1'))
+    asb_enforce_heed_account(event->decision.facts, &answer.decision);
+    if (event->decision.facts || (event->recalled && strchr(event->recalled, '1')))
         note(player, ASB_RELIES_ON_HOST, event);
     return compare(player, event, &answer.decision);
 }
@@ -292,11 +299,14 @@ static int load(struct player *player, const struct asb_run_facts *run)
 
     if (!run->terms.policy || !run->layout)
         return asb_fail(player->error, ENODATA, "it holds no policy to replay with");
-    int result = asb_terms_load(&run->terms, run->layout, player->terms, contexts, player->error);
+    player->layout = *run->layout;
+    player->toolchains = run->layout->toolchains.count;
+    int result =
+        asb_terms_load(&run->terms, &player->layout, player->terms, contexts, player->error);
     if (result < 0)
         return result;
     for (size_t i = 1; run->ancestors && run->ancestors[i - 1].policy; i++) {
-        result = asb_terms_load(&run->ancestors[i - 1], run->layout, &player->terms[i],
+        result = asb_terms_load(&run->ancestors[i - 1], &player->layout, &player->terms[i],
                                 &contexts[i], player->error);
         if (result < 0)
             return asb_fail_within(player->error, result, "ancestor %zu", i);

@@ -102,6 +102,7 @@ static const char *deed(enum asb_event_type type, const char *operation)
         {ASB_EVENT_APPROVAL, "asked", "asked for approval of"},
         {ASB_EVENT_APPROVAL, "given", "approval was given for"},
         {ASB_EVENT_APPROVAL, "expired", "approval did not come in time for"},
+        {ASB_EVENT_APPROVAL, "rejected", "a token was rejected for"},
         {ASB_EVENT_APPROVAL, NULL, "approval was refused for"},
         {ASB_EVENT_CONTAINMENT, "stop", "stopped"},
         {ASB_EVENT_CONTAINMENT, "quarantine", "quarantined"},

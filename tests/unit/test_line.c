@@ -75,6 +75,7 @@ static void encode_every_member(struct asb_buffer *out, const char *text, unsign
         .address = "j",
         .protocol = "k",
         .args_sha256 = "l",
+        .toolchains = 8,
         .revision = 4,
         .principal = "m",
         .agent = "n",
