@@ -2,12 +2,18 @@
 #include "run/network_desk.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/thread.h"
 
 #include <ifaddrs.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+
+enum {
+    LAST_WORDS_MS = 1000
+};
 
 int asb_desk_watch(struct asb_desk *desk, struct asb_desk_source *source, uint32_t events)
 {
@@ -43,24 +49,50 @@ static void hear_bell(struct asb_desk *desk, void *unused)
         asb_desk_each_circuit(desk, asb_circuit_close);
 }
 
+static void take_turn(struct asb_desk *desk, int timeout)
+{
+    struct epoll_event event;
+
+    /* One at a time, since each may free the owner of another. The kernel takes them in turn. */
+    if (epoll_wait(desk->epoll, &event, 1, timeout) == 1) {
+        struct asb_desk_source *source = event.data.ptr;
+
+        source->ready(desk, source->owner);
+    }
+    if (desk->proxy_fault && desk->errands.fd >= 0) {
+        asb_desk_notice(desk, "proxy", "the proxy %s, so the network was closed from then on",
+                        desk->proxy_fault);
+        asb_proxy_stop(desk);
+    }
+}
+
+/* A program may write and exit at once. Clients of TLS, or of a proxy, wait for their replies. */
+static int may_hold_last_words(void *unused, const char *ticket, void *value)
+{
+    const struct asb_circuit *circuit = value;
+
+    (void)unused;
+    (void)ticket;
+    return circuit->admitted && circuit->kind != ASB_CIRCUIT_CLIENT &&
+           strcmp(circuit->protocol, "tls") != 0 && strcmp(circuit->protocol, "https") != 0;
+}
+
 static void *serve(void *argument)
 {
     struct asb_desk *desk = argument;
 
-    while (!desk->stopping) {
-        struct epoll_event event;
+    while (!desk->stopping)
+        take_turn(desk, -1);
+    for (size_t i = 0; i < desk->door_count; i++)
+        asb_desk_discard(desk, &desk->doors[i].source);
 
-        /* One at a time, since each may free the owner of another. The kernel takes turns. */
-        if (epoll_wait(desk->epoll, &event, 1, -1) == 1) {
-            struct asb_desk_source *source = event.data.ptr;
+    int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + LAST_WORDS_MS;
+    while (!asb_desk_is_closed(desk) && asb_map_each(&desk->circuits, may_hold_last_words, NULL)) {
+        int64_t left = deadline - asb_clock_ms(CLOCK_MONOTONIC);
 
-            source->ready(desk, source->owner);
-        }
-        if (desk->proxy_fault && desk->errands.fd >= 0) {
-            asb_desk_notice(desk, "proxy", "the proxy %s, so the network was closed from then on",
-                            desk->proxy_fault);
-            asb_proxy_stop(desk);
-        }
+        if (left <= 0)
+            break;
+        take_turn(desk, (int)left);
     }
     return NULL;
 }

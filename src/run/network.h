@@ -44,8 +44,12 @@ int asb_network_channel(const struct asb_desk *desk);
 ASB_MUST_CHECK int asb_network_start(struct asb_desk *desk, bool namespaces,
                                      struct asb_error *error);
 
+/* The policy now in force, or NULL. It is for a forked copy, in which it can no longer change. */
+const struct asb_policy *asb_network_policy(const struct asb_desk *desk);
+
 /* Closes every connection and refuses new ones, or ends that. Any thread may use it. */
 void asb_network_cut(struct asb_desk *desk, bool cut);
 
-/* Ends the desk, the proxy and every connection. Nothing is recorded after it. */
+/* Lets the last bytes leave, then ends desk, proxy and connections. Nothing is recorded after it.
+ */
 void asb_network_close(struct asb_desk **desk);

@@ -13,6 +13,7 @@ enum {
 
 struct asb_budgets {
     struct asb_budgets *parent;
+    atomic_uint reloads;
     _Atomic int64_t connections;
     /* Each holds a second in its upper half, and that second's requests in its lower. */
     _Atomic uint64_t seconds[WINDOW_SECONDS];
@@ -90,6 +91,16 @@ void asb_budgets_count_connections(struct asb_budgets *budgets, int change)
 {
     for (; budgets; budgets = budgets->parent)
         budgets->connections += change;
+}
+
+unsigned asb_budgets_reloads(const struct asb_budgets *budgets)
+{
+    return budgets->reloads;
+}
+
+void asb_budgets_count_reload(struct asb_budgets *budgets)
+{
+    budgets->reloads++;
 }
 
 void asb_budgets_free(struct asb_budgets **budgets)

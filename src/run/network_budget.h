@@ -17,4 +17,8 @@ bool asb_budgets_over_connections(const struct asb_budgets *budgets,
 void asb_budgets_count_request(struct asb_budgets *budgets);
 void asb_budgets_count_connections(struct asb_budgets *budgets, int change);
 
+/* How often the run has begun to change its rules. A child's copy of them is then out of date. */
+unsigned asb_budgets_reloads(const struct asb_budgets *budgets);
+void asb_budgets_count_reload(struct asb_budgets *budgets);
+
 void asb_budgets_free(struct asb_budgets **budgets);

@@ -112,7 +112,9 @@ struct asb_desk {
     int64_t interfaces_time;
 
     struct asb_desk_source timer;
-    struct asb_policy *reloaded;
+    struct asb_policy *_Atomic reloaded;
+    atomic_uint reloads; /* counted after `reloaded` is set, and in `budgets` before */
+    bool outdated;       /* an ancestor's reload has been acted on */
     char files_seen[ASB_SHA256_HEX_SIZE];   /* at the last look */
     char files_loaded[ASB_SHA256_HEX_SIZE]; /* at the last load */
     bool awaits_trust;
@@ -147,7 +149,7 @@ void asb_desk_discard(struct asb_desk *desk, struct asb_desk_source *source);
 
 /* network_judge.c */
 
-/* Whether the run is cut off or halted, or its proxy has gone. */
+/* Whether the run is cut off, halted or outdated, or its proxy has gone. */
 bool asb_desk_is_closed(const struct asb_desk *desk);
 
 /* The question on connecting `circuit`, to be added to. */
@@ -252,6 +254,9 @@ ASB_MUST_CHECK int asb_doors_open(struct asb_desk *desk, struct asb_error *error
 /* network_reload.c */
 
 ASB_MUST_CHECK int asb_reload_start(struct asb_desk *desk);
+
+/* Whether a run above this one has changed its rules since it forked this one's keeper. */
+bool asb_desk_is_outdated(const struct asb_desk *desk);
 
 /* network_environment.c */
 

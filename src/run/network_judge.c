@@ -17,7 +17,8 @@ enum {
 
 bool asb_desk_is_closed(const struct asb_desk *desk)
 {
-    return desk->cut || desk->proxy_fault || asb_hotline_is_halted(desk->setup.line);
+    return desk->cut || desk->proxy_fault || asb_hotline_is_halted(desk->setup.line) ||
+           asb_desk_is_outdated(desk);
 }
 
 struct asb_action asb_circuit_action(const struct asb_circuit *circuit, unsigned facts)

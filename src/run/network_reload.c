@@ -24,7 +24,7 @@ static bool look(const struct asb_policy *policy, char state[ASB_SHA256_HEX_SIZE
     bool regular = true;
 
     asb_sha256_start(&hash);
-    for (size_t i = 0; i < policy->files.count; i++) {
+    for (size_t i = 0; i < policy->source_count; i++) {
         struct stat status = {0};
 
         if (stat(policy->files.items[i], &status) == 0 && !S_ISREG(status.st_mode))
@@ -40,19 +40,6 @@ static bool look(const struct asb_policy *policy, char state[ASB_SHA256_HEX_SIZE
 static const char *file_of(const struct asb_desk *desk)
 {
     return desk->setup.request->file ?: ASB_POLICY_FILE;
-}
-
-/* Only the files that the run began with are sealed against it. */
-static int check_files(const struct asb_policy *first, const struct asb_policy *fresh,
-                       struct asb_error *error)
-{
-    for (size_t i = 0; i < fresh->files.count; i++)
-        if (!asb_list_has(&first->files, fresh->files.items[i]))
-            return asb_fail(error, EPERM,
-                            "%s was no part of the policy when the run began, so the sandbox may "
-                            "have written it; start a new run",
-                            fresh->files.items[i]);
-    return 0;
 }
 
 static bool forbids(struct asb_desk *desk, struct asb_circuit *circuit,
@@ -100,7 +87,9 @@ static int apply(struct asb_desk *desk, struct asb_policy **fresh, struct asb_er
 
     if (result < 0)
         return asb_fail_system(error, result, "cannot record the new policy");
+    asb_budgets_count_reload(desk->budgets);
     desk->reloaded = *fresh;
+    desk->reloads++;
     *fresh = replaced;
     if ((differ(before->proxy, after->proxy) || differ(before->no_proxy, after->no_proxy)) &&
         asb_proxy_set_up(desk, error) < 0)
@@ -117,27 +106,22 @@ static int reload(struct asb_desk *desk, struct asb_error *error)
 
     /* `policy trust` changes none of the files. */
     desk->awaits_trust = result == -ESTALE;
-    if (result == 0)
-        result = check_files(first, fresh, error);
     if (result < 0)
         return result;
     for (size_t i = 0; i < fresh->notices.count; i++)
-        if (!asb_list_has(&first->notices, fresh->notices.items[i]))
-            asb_desk_notice(desk, file_of(desk), "%s", fresh->notices.items[i]);
+        asb_desk_notice(desk, file_of(desk), "%s", fresh->notices.items[i]);
     if (strcmp(fresh->hash, asb_desk_context(desk)->policy->hash) == 0)
         return 0;
     return apply(desk, &fresh, error);
 }
 
-static void hear_timer(struct asb_desk *desk, void *unused)
+/* `files_loaded` starts empty, since an edit may have come just after the first load. */
+static void look_at_files(struct asb_desk *desk)
 {
     char state[ASB_SHA256_HEX_SIZE];
     struct asb_error error = {""};
-    uint64_t ticks;
 
-    (void)unused;
-    if (read(desk->timer.fd, &ticks, sizeof ticks) < 0 ||
-        !look(desk->setup.enforcer->context.policy, state))
+    if (!look(desk->setup.enforcer->context.policy, state))
         return;
     /* A file that is being written is read only once it has stood still for a turn. */
     bool still = strcmp(state, desk->files_seen) == 0;
@@ -154,13 +138,49 @@ static void hear_timer(struct asb_desk *desk, void *unused)
     desk->rejection = error;
 }
 
+bool asb_desk_is_outdated(const struct asb_desk *desk)
+{
+    for (const struct asb_desk *above = desk->setup.parent; above; above = above->setup.parent)
+        if (asb_budgets_reloads(above->budgets) != above->reloads)
+            return true;
+    return false;
+}
+
+static void look_at_ancestors(struct asb_desk *desk)
+{
+    if (desk->outdated || !asb_desk_is_outdated(desk))
+        return;
+    desk->outdated = true;
+    asb_desk_notice(desk, "sub-agent",
+                    "the network rules above it have changed, so its network was closed; start it "
+                    "again");
+    asb_desk_each_circuit(desk, asb_circuit_close);
+}
+
+static void hear_timer(struct asb_desk *desk, void *unused)
+{
+    uint64_t ticks;
+
+    (void)unused;
+    if (read(desk->timer.fd, &ticks, sizeof ticks) < 0)
+        return;
+    look_at_ancestors(desk);
+    if (desk->setup.request)
+        look_at_files(desk);
+}
+
+const struct asb_policy *asb_network_policy(const struct asb_desk *desk)
+{
+    if (!desk)
+        return NULL;
+    const struct asb_policy *reloaded = desk->reloaded;
+    return reloaded ?: desk->setup.enforcer->context.policy;
+}
+
 int asb_reload_start(struct asb_desk *desk)
 {
     struct timespec interval = {.tv_nsec = LOOK_MS * 1000000L};
 
-    /* `files_loaded` starts empty, since an edit may have come just after the first load. */
-    if (!desk->setup.request)
-        return 0;
     desk->timer.ready = hear_timer;
     desk->timer.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (desk->timer.fd < 0 ||

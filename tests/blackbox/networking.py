@@ -46,6 +46,12 @@ def echoes(client):
     except ConnectionError:
         return False
 
+def has_ended(client):
+    try:
+        return client.recv(1) == b""
+    except ConnectionResetError:
+        return True
+
 def query(name):
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     return b"ab\\1\\0\\0\\1" + bytes(6) + labels + b"\\0\\0\\1\\0\\1"

@@ -103,7 +103,7 @@ for name in "datagram", {name!r}:
 """,
         )
         assert not reached(stream, datagram, abstract, abstract_datagram)
-    assert ("AS008", "stream") in jail.findings()
+    assert ("AS008", f"{jail.workspace}/stream") in jail.findings()
 
 
 def test_an_address_swapped_after_the_check_is_not_reached(jail):
@@ -160,16 +160,18 @@ print(attempt(lambda: socket.socket(fileno=0).connect({other.getsockname()})))
 
 # Runs in a network namespace of the test's own, where the address is an alias of loopback.
 FAR_SERVER = """
-import json, select, socket, subprocess, sys
+import json, select, socket, subprocess, sys, threading
 subprocess.run("ip link set lo up && ip address add 192.0.2.1/32 dev lo", shell=True, check=True)
 tcp = socket.create_server(("192.0.2.1", 80))
 udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.bind(("192.0.2.1", 53))
+heard = []
+threading.Thread(target=lambda: heard.append(tcp.accept()[0].recv(99)), daemon=True).start()
 done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=True)
-print(json.dumps([done.stdout.split(), len(select.select([tcp, udp], [], [], 0)[0])]))
+print(json.dumps([done.stdout.split(), len(heard + select.select([udp], [], [], 0)[0])]))
 """
 FAR_CLIENT = """
-print(attempt(socket.socket().connect, ("192.0.2.1", 80)))
+print(attempt(lambda: socket.create_connection(("192.0.2.1", 80)).sendall(b"\\0last words")))
 print(attempt(socket.socket(type=socket.SOCK_DGRAM).sendto, b"x", ("192.0.2.1", 53)))
 attempt(socket.socket(type=socket.SOCK_DGRAM).sendmsg, [b"x"], [], 0, ("192.0.2.1", 53))
 """
