@@ -222,7 +222,7 @@ void asb_network_close(struct asb_desk **address)
     asb_close(&desk->epoll);
     if (desk->interfaces)
         freeifaddrs(desk->interfaces);
-    asb_policy_free(&desk->reloaded);
+    asb_policy_free(&(struct asb_policy *){desk->reloaded});
     asb_names_release(&desk->names);
     asb_map_release(&desk->circuits);
     asb_budgets_free(&desk->budgets);
