@@ -67,6 +67,14 @@ def test_a_run_gets_what_both_its_policy_and_its_grant_allow(jail):
     assert jail.exec("python3", "-c", "").returncode == 126
 
 
+def test_a_file_cannot_be_moved_to_where_the_grant_would_let_it_be_read(one_jail):
+    one_jail.put("private/x", SECRET)
+    one_jail.flags = under(one_jail, issue(one_jail, **WORK | {"read": ["src/**"]}))
+    moves = ["ln private/x src/a", "mv private/x src/b", "mv private src/c"]
+    expected = dict.fromkeys(moves, "no") | {"echo > src/d && mv src/d private/d": "yes"}
+    assert outcomes(one_jail, list(expected)) == expected
+
+
 def test_audit_mode_does_not_lift_a_grant(one_jail):
     one_jail.put("notes", SECRET)
     one_jail.keys["mode"] = "audit"
