@@ -129,6 +129,7 @@ int asb_network_open(const struct asb_network_setup *setup, struct asb_desk **op
     *desk = (struct asb_desk){
         .setup = *setup,
         .enforcer = *setup->enforcer,
+        .lent = PTHREAD_MUTEX_INITIALIZER,
         .epoll = -1,
         .bell = {-1, hear_bell},
         .channel = -1,

@@ -47,6 +47,14 @@ ASB_MUST_CHECK int asb_network_start(struct asb_desk *desk, bool namespaces,
 /* The policy now in force, or NULL. It is for a forked copy, in which it can no longer change. */
 const struct asb_policy *asb_network_policy(const struct asb_desk *desk);
 
+/*
+ * For another thread that decides on the network: returns the enforcer with the latest policy, or
+ * `otherwise` if there is no desk. No reload happens until it is given back.
+ */
+const struct asb_enforcer *asb_network_borrow(struct asb_desk *desk,
+                                              const struct asb_enforcer *otherwise);
+void asb_network_give_back(struct asb_desk *desk);
+
 /* Closes every connection and refuses new ones, or ends that. Any thread may use it. */
 void asb_network_cut(struct asb_desk *desk, bool cut);
 

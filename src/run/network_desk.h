@@ -84,6 +84,7 @@ struct asb_door {
 struct asb_desk {
     struct asb_network_setup setup;
     struct asb_enforcer enforcer; /* its policy is the latest */
+    pthread_mutex_t lent;         /* held to change that, or to use it on another thread */
     bool namespaces;
 
     int epoll;

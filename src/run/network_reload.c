@@ -83,8 +83,10 @@ static int apply(struct asb_desk *desk, struct asb_policy **fresh, struct asb_er
     const struct asb_network *before = asb_desk_routes(desk);
     const struct asb_network *after = (*fresh)->network;
     struct asb_policy *replaced = desk->reloaded;
-    int result = asb_enforce_reload(&desk->enforcer, *fresh, file_of(desk));
 
+    pthread_mutex_lock(&desk->lent);
+    int result = asb_enforce_reload(&desk->enforcer, *fresh, file_of(desk));
+    pthread_mutex_unlock(&desk->lent);
     if (result < 0)
         return asb_fail_system(error, result, "cannot record the new policy");
     asb_budgets_count_reload(desk->budgets);
@@ -175,6 +177,21 @@ const struct asb_policy *asb_network_policy(const struct asb_desk *desk)
         return NULL;
     const struct asb_policy *reloaded = desk->reloaded;
     return reloaded ?: desk->setup.enforcer->context.policy;
+}
+
+const struct asb_enforcer *asb_network_borrow(struct asb_desk *desk,
+                                              const struct asb_enforcer *otherwise)
+{
+    if (!desk)
+        return otherwise;
+    pthread_mutex_lock(&desk->lent);
+    return &desk->enforcer;
+}
+
+void asb_network_give_back(struct asb_desk *desk)
+{
+    if (desk)
+        pthread_mutex_unlock(&desk->lent);
 }
 
 int asb_reload_start(struct asb_desk *desk)
