@@ -10,6 +10,7 @@
 #include "decide/plan.h"
 #include "decide/rules.h"
 #include "policy/plan.h"
+#include "run/contain_marks.h"
 #include "run/control_client.h"
 #include "run/environment.h"
 #include "run/mandate.h"
@@ -240,8 +241,13 @@ static int decide_here(const struct rehearsal *rehearsal, struct asb_action acti
                                   &mandate->identity, mandate->grant, rehearsal->plan};
     struct asb_decision decision = {ASB_VERDICT_DENY, false, ASB_FINDING_AUTHORITY,
                                     mandate->refusal};
+    const char *lineage = mandate->identity.lineage;
+    char agent[PATH_MAX];
     struct asb_error error;
 
+    if (asb_mark_covers(&rehearsal->loaded.state, ASB_RESPOND_QUARANTINE,
+                        lineage ? lineage : context.policy->name, agent))
+        action.facts |= ASB_FACT_QUARANTINED;
     action.time = asb_clock_ms(CLOCK_REALTIME);
     if (mandate->refusal)
         return print_decision(&decision, mandate->reason.message, json);

@@ -135,7 +135,7 @@ static bool is_graver(const struct asb_rule *rule, const struct asb_rule *other)
            (rule->effect == other->effect && rule->contain > other->contain);
 }
 
-const struct asb_rule *asb_trial_restriction(struct asb_trial *trial)
+static const struct asb_rule *find_restriction(struct asb_trial *trial)
 {
     const struct asb_rules *rules = &trial->context->policy->conduct->rules;
     const struct asb_action *action = trial->action;
@@ -164,6 +164,38 @@ const struct asb_rule *asb_trial_restriction(struct asb_trial *trial)
         }
     }
     return gravest;
+}
+
+/*
+ * A request needs a connection, so what would deny a new one denies it, though it may come on one
+ * that is still open. That one has been counted, and perhaps approved.
+ */
+static const struct asb_rule *find_disconnection(struct asb_trial *trial)
+{
+    const struct asb_rules *rules = &trial->context->policy->conduct->rules;
+    const struct asb_rule *gravest = NULL;
+    struct asb_subject connection = trial->subject;
+
+    connection.kind = ASB_ACTION_NET_CONNECT;
+    for (const struct asb_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        bool counted = false;
+
+        if (rule->effect == ASB_EFFECT_DENY && (rule->targets.kinds & ASB_KIND(NET_CONNECT)) &&
+            is_graver(rule, gravest) && asb_targets_match(&rule->targets, &connection) &&
+            (rule->when.count == 0 || any_holds(trial, &rule->when, &counted)) &&
+            !any_holds(trial, &rule->unless, &counted))
+            gravest = rule;
+    }
+    return gravest;
+}
+
+const struct asb_rule *asb_trial_restriction(struct asb_trial *trial)
+{
+    const struct asb_rule *own = find_restriction(trial);
+    const struct asb_rule *other =
+        trial->action->kind == ASB_ACTION_HTTP_REQUEST ? find_disconnection(trial) : NULL;
+
+    return other && is_graver(other, own) ? other : own;
 }
 
 struct asb_decision asb_rule_decision(const struct asb_policy *policy, const struct asb_rule *rule)

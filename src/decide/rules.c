@@ -36,6 +36,7 @@ static const struct {
      "requests to this host must be checked, and this connection hides them; use HTTP/1.1"},
     {ASB_RULE_PACKAGE_HASH, "the download is not the one whose hash the policy pins"},
     {ASB_RULE_SECRET, "it holds a key or credential that agent-sandbox uses on the run's behalf"},
+    {ASB_RULE_SEVERED, "a run above it is severed, and may start no sub-agent"},
     {ASB_RULE_DEPTH, "runs are nested too deeply"},
     {ASB_RULE_QUARANTINE, "the agent is in quarantine; see 'agent-sandbox release'"},
     {ASB_RULE_GRANT, "the grant does not cover it; ask its issuer for a wider scope"},

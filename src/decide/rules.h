@@ -27,6 +27,7 @@
 #define ASB_RULE_PACKAGE_HASH "builtin.package_hash"
 #define ASB_RULE_SECRET "builtin.secret"
 #define ASB_RULE_SUPERVISOR "builtin.supervisor" /* it could not be asked */
+#define ASB_RULE_SEVERED "builtin.severed"
 #define ASB_RULE_DEPTH "builtin.depth"
 #define ASB_RULE_QUARANTINE "builtin.quarantine"
 

@@ -1,6 +1,7 @@
 #include "policy/cases.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define ACTION_FIELDS "action", "target", "args", "method", "program"
 
@@ -40,10 +41,14 @@ static int read_earlier(struct asb_case *test, const struct asb_node *node, stru
                            ASB_CASE_EARLIER_MAX);
     struct asb_case_action *action = &test->earlier[test->earlier_count++];
 
-    if (asb_fields_read(node, "an earlier action", names, ARGS, fields, error) < 0 ||
-        read_action(action, fields, node->origin, error) < 0 ||
+    if (asb_fields_read(node, "an earlier action", names, ARGS, fields, error) < 0)
+        return -EINVAL;
+    bool just_now = more[1] && more[1]->text && strcmp(more[1]->text, "0") == 0;
+
+    if (read_action(action, fields, node->origin, error) < 0 ||
         asb_field_number(more[0], "times", ASB_TYPE_COUNT, &action->times, error) < 0 ||
-        asb_field_number(more[1], "seconds_ago", ASB_TYPE_SECONDS, &action->seconds_ago, error) < 0)
+        asb_field_number(just_now ? NULL : more[1], "seconds_ago", ASB_TYPE_SECONDS,
+                         &action->seconds_ago, error) < 0)
         return -EINVAL;
     if (action->times == 0 || action->times > ASB_CASE_TIMES_MAX)
         return asb_fail_at(error, node->origin, "times must be from 1 to %d", ASB_CASE_TIMES_MAX);
