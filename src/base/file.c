@@ -18,6 +18,41 @@ enum {
     REMOVAL_DEPTH = 32,
 };
 
+static int open_step(int folder, const char *name, int flags, mode_t mode)
+{
+    ASB_AUTO_CLOSE int fd = openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC, mode);
+    int result = fd < 0 ? -errno : 0;
+    struct stat status;
+
+    /* With O_DIRECTORY a link fails as a file would, and with O_PATH it opens. */
+    if (!(flags & O_NOFOLLOW) &&
+        fstatat(fd < 0 ? folder : fd, fd < 0 ? name : "", &status,
+                AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+        S_ISLNK(status.st_mode) && result != -EEXIST)
+        return -ELOOP;
+    return result < 0 ? result : asb_take_fd(&fd);
+}
+
+/* For where there is no openat2(2), as inside our own sandbox. */
+static int open_by_steps(int folder, const char *path, int flags, mode_t mode)
+{
+    ASB_AUTO_CLOSE int above = -1;
+    char names[PATH_MAX];
+    char *name = names;
+
+    if (asb_path_join(names, path, "") < 0)
+        return -ENAMETOOLONG;
+    for (char *slash; (slash = strchr(name, '/')); name = slash + 1 + strspn(slash + 1, "/")) {
+        *slash = '\0';
+        folder = open_step(folder, slash == names ? "/" : name, O_PATH | O_DIRECTORY, 0);
+        if (folder < 0)
+            return folder;
+        asb_close(&above);
+        above = folder;
+    }
+    return open_step(folder, name[0] == '\0' && above >= 0 ? "." : name, flags, mode);
+}
+
 int asb_open_no_links(int folder, const char *path, int flags, mode_t mode)
 {
     struct open_how how = {
@@ -27,6 +62,8 @@ int asb_open_no_links(int folder, const char *path, int flags, mode_t mode)
     };
     int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 
+    if (fd < 0 && errno == ENOSYS)
+        return open_by_steps(folder, path, flags, mode);
     return fd < 0 ? -errno : fd;
 }
 

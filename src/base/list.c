@@ -55,6 +55,27 @@ int asb_list_format(struct asb_list *list, const char *format, ...)
     return adopt(list, item);
 }
 
+int asb_list_add_all(struct asb_list *list, const struct asb_list *more)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < more->count; i++)
+        result = asb_list_add(list, more->items[i]);
+    return result;
+}
+
+void asb_list_remove(struct asb_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i], text) == 0) {
+            free(list->items[i]);
+            memmove(list->items + i, list->items + i + 1,
+                    (list->count-- - i) * sizeof *list->items);
+            return;
+        }
+    }
+}
+
 bool asb_list_has(const struct asb_list *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -19,6 +19,9 @@ struct asb_list {
 
 ASB_MUST_CHECK int asb_list_add(struct asb_list *list, const char *text);
 ASB_MUST_CHECK ASB_PRINTF(2, 3) int asb_list_format(struct asb_list *list, const char *format, ...);
+ASB_MUST_CHECK int asb_list_add_all(struct asb_list *list, const struct asb_list *more);
+/* Removes the first item that is `text`, if there is one. */
+void asb_list_remove(struct asb_list *list, const char *text);
 bool asb_list_has(const struct asb_list *list, const char *text);
 /* Sorts by bytes. */
 void asb_list_sort(struct asb_list *list);

@@ -38,7 +38,10 @@ static int prepare(struct asb_broker *broker, pid_t command)
     if (fstat(setup->input, &broker->input) < 0)
         return -errno;
 
-    int result = asb_originals_open(setup->run_folder, broker->workspace, &broker->originals);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < setup->run_count; i++)
+        result =
+            asb_originals_open(setup->run_folders[i], broker->workspace, &broker->originals[i]);
     if (result == 0 && setup->terminal >= 0)
         result = asb_terminals_add(&broker->terminals, setup->terminal);
     if (result == 0 && !setup->namespaces)
@@ -139,7 +142,8 @@ void asb_broker_free(struct asb_broker **address)
     asb_terminals_release(&broker->terminals);
     asb_processes_release(&broker->processes);
     asb_usage_release(&broker->usage);
-    asb_originals_release(&broker->originals);
+    for (size_t i = 0; i < broker->setup.run_count; i++)
+        asb_originals_release(&broker->originals[i]);
     asb_close(&broker->workspace);
     asb_close(&broker->listener);
     free(broker);

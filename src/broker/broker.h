@@ -19,8 +19,10 @@ struct asb_broker_setup {
     struct asb_journal *journal;
     struct asb_account *account; /* of the context's grant, or NULL */
     struct asb_hotline line;
-    int jail;                  /* which of the run's commands this is */
-    int run_folder;            /* where originals are saved */
+    int jail; /* which of the run's commands this is */
+    /* Where originals are saved: the run's folder, then those of the runs above it. */
+    int run_folders[1 + ASB_ANCESTORS_MAX];
+    size_t run_count;
     int claims;                /* see claims.h */
     int desk;                  /* the channel to the keeper's network desk, or -1 */
     int input;                 /* the command's standard input */

@@ -24,7 +24,7 @@ struct asb_broker {
     int listener;
     int workspace;
     struct stat input;
-    struct asb_originals *originals;
+    struct asb_originals *originals[1 + ASB_ANCESTORS_MAX];
 
     struct asb_processes processes;
     struct asb_groups groups;

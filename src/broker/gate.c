@@ -301,10 +301,13 @@ int asb_gate_save(struct asb_broker *broker, const char *path)
 {
     const char *relative = asb_path_below(path, broker->setup.context.layout->workspace);
 
-    if (!relative || asb_originals_save(broker->originals, relative, &broker->failure) == 0)
-        return 0;
-    broker->failed = true;
-    return -EIO;
+    for (size_t i = 0; relative && i < broker->setup.run_count; i++) {
+        if (asb_originals_save(broker->originals[i], relative, &broker->failure) < 0) {
+            broker->failed = true;
+            return -EIO;
+        }
+    }
+    return 0;
 }
 
 /* A folder becomes a repository only if what it holds already could be put in one. Returns 1

@@ -15,7 +15,7 @@ enum {
     ASB_EXIT_UNSURE = 3,  /* intact, but incomplete or by an unknown signer */
 };
 
-#define ASB_OPTIONS_MAX 24
+#define ASB_OPTIONS_MAX 32
 
 struct asb_option {
     const char *name;  /* without the dashes */

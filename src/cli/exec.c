@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "base/file.h"
+#include "cli/exec.h"
 #include "report/summary.h"
 #include "run/environment.h"
 #include "run/run.h"
@@ -14,29 +15,6 @@
 #include <unistd.h>
 
 #define TOKEN_VARIABLE "AGENT_SANDBOX_APPROVAL_TOKEN"
-
-enum {
-    POLICY,
-    PROFILE,
-    ROOT,
-    RECEIPT,
-    SARIF,
-    OCSF,
-    SUMMARY,
-    MODE,
-    FAIL_ON,
-    ALLOW_HOST,
-    PUBLISH,
-    GRANT,
-    TRUST,
-    ID_TOKEN,
-    AGENT,
-    PRINCIPAL,
-    DEPLOYER,
-    PURPOSE,
-    PLAN,
-    APPROVAL_TOKEN
-};
 
 static const struct asb_option options[] = {
     [POLICY] = {"policy", "FILE", "the policy; else the default, narrowed by agent-policy.yaml"},
@@ -66,6 +44,9 @@ static const struct asb_option options[] = {
     [APPROVAL_TOKEN] = {"approval-token", "TOKEN",
                         "from approve, one for each approver; else $" TOKEN_VARIABLE,
                         ASB_OPTION_SECRET},
+    [SCOPE] = {"scope", "FILE",
+               "inside a sandbox: the part of the grant to hand to this sub-agent"},
+    [TTL] = {"ttl", "TIME", "inside a sandbox: for how long, such as 10m"},
     {0},
 };
 
@@ -194,8 +175,9 @@ static struct asb_run_request request_of(const struct asb_arguments *arguments)
                 [ASB_OUTPUT_RECEIPT] = given[RECEIPT],
                 [ASB_OUTPUT_SARIF] = given[SARIF],
                 [ASB_OUTPUT_OCSF] = given[OCSF],
-                [ASB_OUTPUT_SUMMARY] =
-                    given[SUMMARY] && step_summary ? step_summary : given[SUMMARY],
+                [ASB_OUTPUT_SUMMARY] = given[SUMMARY] && step_summary && !getenv(ASB_RUN_VARIABLE)
+                                           ? step_summary
+                                           : given[SUMMARY],
             },
     };
 }
@@ -211,9 +193,11 @@ static int run(const struct asb_arguments *arguments)
         asb_cli_say("the command is empty");
         return ASB_EXIT_CANNOT_START;
     }
-    if (getenv(ASB_RUN_VARIABLE)) {
-        asb_cli_say("this is the sandbox of run %s, and another cannot start inside it",
-                    getenv(ASB_RUN_VARIABLE));
+    if (getenv(ASB_RUN_VARIABLE))
+        return asb_exec_inside(arguments, request.outputs);
+    if (arguments->options[SCOPE] || arguments->options[TTL]) {
+        asb_cli_say("--scope and --ttl are for a sub-agent, inside a sandbox; here, make a grant "
+                    "with 'agent-sandbox grant issue', and give it with --grant");
         return ASB_EXIT_CANNOT_START;
     }
     if (take_tokens(&arguments->repeated[APPROVAL_TOKEN], &tokens) < 0 || !raise_fence(&fence))

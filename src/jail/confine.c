@@ -1,44 +1,31 @@
 #include "jail/confine.h"
 
+#include "base/process.h"
+
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int compare_descriptors(const void *left, const void *right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
 int asb_confine_descriptors(const struct asb_jail_plan *plan, int channel, struct asb_error *error)
 {
     const struct asb_broker_setup *broker = &plan->broker;
-    int kept[] = {channel,
-                  plan->streams[0],
-                  plan->streams[1],
-                  plan->streams[2],
-                  broker->terminal,
-                  broker->claims,
-                  broker->host_root,
-                  broker->run_folder,
-                  broker->desk,
-                  broker->line.socket,
-                  asb_journal_descriptor(broker->journal)};
-    int next = STDERR_FILENO + 1;
-    int result = 0;
+    int kept[11 + ASB_ANCESTORS_MAX] = {channel,
+                                        plan->streams[0],
+                                        plan->streams[1],
+                                        plan->streams[2],
+                                        broker->terminal,
+                                        broker->claims,
+                                        broker->host_root,
+                                        broker->desk,
+                                        broker->line.socket,
+                                        asb_journal_descriptor(broker->journal)};
 
-    qsort(kept, ASB_COUNT(kept), sizeof *kept, compare_descriptors);
-    for (size_t i = 0; i < ASB_COUNT(kept); i++) {
-        if (kept[i] > next)
-            result |= close_range((unsigned)next, (unsigned)kept[i] - 1, 0);
-        if (kept[i] >= next)
-            next = kept[i] + 1;
-    }
-    if ((result | close_range((unsigned)next, ~0U, 0)) < 0)
-        return asb_fail_system(error, errno, "cannot close inherited descriptors");
-    return 0;
+    memcpy(kept + 10, broker->run_folders, broker->run_count * sizeof *kept);
+    int result = asb_close_all_but(kept, ASB_COUNT(kept));
+    return result < 0 ? asb_fail_system(error, result, "cannot close inherited descriptors") : 0;
 }
 
 int asb_confine_privileges(struct asb_error *error)

@@ -1,16 +1,13 @@
 #include "jail/jail.h"
 
 #include "base/cleanup.h"
+#include "base/process.h"
 #include "jail/warden.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#ifndef P_PIDFD
-#define P_PIDFD 3
-#endif
 
 void asb_message_send(int channel, const struct asb_message *message)
 {
@@ -123,12 +120,10 @@ void asb_jail_kill(const struct asb_jail *jail)
 
 void asb_jail_release(struct asb_jail *jail)
 {
-    siginfo_t ended;
-
     if (jail->channel >= 0)
         asb_message_send(jail->channel, &(struct asb_message){.kind = ASB_MESSAGE_STOP});
     if (jail->warden >= 0)
-        (void)TEMP_FAILURE_RETRY(waitid((idtype_t)P_PIDFD, (id_t)jail->warden, &ended, WEXITED));
+        asb_process_collect(jail->warden);
     asb_close(&jail->channel);
     asb_close(&jail->warden);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "jail/burden.h"
 #include "jail/exposure.h"
 #include "jail/nest.h"
 
@@ -28,6 +29,7 @@ struct asb_jail_plan {
     bool foreground; /* the command starts as its terminal's foreground job */
     sigset_t signal_mask;
     struct asb_spent spent;
+    const struct asb_burden *burden;
 };
 
 enum asb_message_kind {

@@ -107,7 +107,8 @@ static void grant_run(struct builder *builder, const struct asb_jail_plan *plan)
     for (size_t i = 0; i < plan->exposures->count; i++)
         grant(builder, plan->exposures->items[i].root,
               plan->exposures->items[i].writable ? CHANGE : RUN);
-    add_rule(builder, builder->rulesets->warden, plan->broker.run_folder, CHANGE);
+    for (size_t i = 0; i < plan->broker.run_count; i++)
+        add_rule(builder, builder->rulesets->warden, plan->broker.run_folders[i], CHANGE);
     /* For /dev/stdin. A file in memory takes no rule, and needs none. */
     if (fstat(plan->streams[0], &input) == 0 && S_ISREG(input.st_mode) && builder->status == 0) {
         add_rule(builder, builder->rulesets->warden, plan->streams[0],

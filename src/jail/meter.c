@@ -57,6 +57,14 @@ static bool exceeds(struct asb_meter *meter, enum asb_limit_kind kind, int64_t u
     return limit != 0 && used > limit && note(meter, kind, limit, unit);
 }
 
+/* Tells the runs above what this jail uses, and returns that with what the runs below use. */
+static int64_t share(struct asb_meter *meter, enum asb_limit_kind kind, int64_t used)
+{
+    asb_burden_add(meter->plan->burden, kind, used - meter->told[kind]);
+    meter->told[kind] = used;
+    return used + asb_burden_below(meter->plan->burden, kind);
+}
+
 static struct asb_census new_census(const struct asb_meter *meter, enum asb_census_memory memory)
 {
     return (struct asb_census){
@@ -82,10 +90,12 @@ static bool memory_is_over(struct asb_meter *meter, const struct asb_census *rou
         return false;
     int64_t in_objects =
         meter->bytes_in_files + (int64_t)asb_census_segments(meter->plan->broker.namespaces);
-    bool over = memory_of(rough, in_objects) > limit &&
-                (asb_census_take(&exact) < 0 || memory_of(&exact, in_objects) > limit);
+    int64_t below = asb_burden_below(meter->plan->burden, ASB_LIMIT_MEMORY_BYTES);
+    bool over = share(meter, ASB_LIMIT_MEMORY_BYTES, memory_of(rough, in_objects)) > limit &&
+                (asb_census_take(&exact) < 0 || memory_of(&exact, in_objects) + below > limit);
     meter->memory_excesses = over ? meter->memory_excesses + 1 : 0;
-    return (meter->memory_excesses >= STEADY_SAMPLES || (over && rough->processes == 1)) &&
+    return (meter->memory_excesses >= STEADY_SAMPLES ||
+            (over && rough->processes == 1 && below == 0)) &&
            note(meter, ASB_LIMIT_MEMORY_BYTES, limit, "bytes of memory");
 }
 
@@ -148,9 +158,10 @@ static bool sample_processes(struct asb_meter *meter)
         return true;
     }
     count_cpu(meter, reaped + (int64_t)census.ticks * 1000 / sysconf(_SC_CLK_TCK));
-    return exceeds(meter, ASB_LIMIT_CPU_SECONDS, whole_seconds(cpu_ms(meter)),
-                   "s of processor time") ||
-           exceeds(meter, ASB_LIMIT_PROCESSES, (int64_t)census.processes, "processes") ||
+    int64_t cpu = share(meter, ASB_LIMIT_CPU_SECONDS, cpu_ms(meter));
+    int64_t processes = share(meter, ASB_LIMIT_PROCESSES, (int64_t)census.processes);
+    return exceeds(meter, ASB_LIMIT_CPU_SECONDS, whole_seconds(cpu), "s of processor time") ||
+           exceeds(meter, ASB_LIMIT_PROCESSES, processes, "processes") ||
            threads_are_over(meter, &census) || memory_is_over(meter, &census);
 }
 
@@ -210,7 +221,8 @@ static void sample_files(struct asb_meter *meter)
 {
     struct asb_broker_usage usage = asb_broker_measure(meter->broker);
 
-    meter->disk_bytes = meter->plan->spent.disk_bytes + usage.disk_bytes;
+    meter->disk_bytes =
+        share(meter, ASB_LIMIT_DISK_BYTES, meter->plan->spent.disk_bytes + usage.disk_bytes);
     meter->bytes_in_files = usage.memory_bytes > 0 ? usage.memory_bytes : 0;
     meter->next_file_sample = asb_clock_ms(CLOCK_MONOTONIC) + ASB_SAMPLE_MS;
 }
@@ -242,6 +254,8 @@ bool asb_meter_finish(struct asb_meter *meter, struct asb_spent *spent)
     over = over || disk_is_over(meter) || sample_processes(meter);
     if (over)
         asb_broker_record_limit(meter->broker, meter->passed, meter->detail);
-    *spent = (struct asb_spent){wall_ms(meter), cpu_ms(meter), meter->disk_bytes};
+    share(meter, ASB_LIMIT_PROCESSES, 0);
+    share(meter, ASB_LIMIT_MEMORY_BYTES, 0);
+    *spent = (struct asb_spent){wall_ms(meter), cpu_ms(meter), meter->told[ASB_LIMIT_DISK_BYTES]};
     return over;
 }

@@ -20,6 +20,8 @@ struct asb_meter {
     int64_t disk_bytes;
     _Atomic int64_t bytes_in_files; /* that live in memory */
 
+    int64_t told[ASB_LIMIT_COUNT]; /* to the runs above; each by the thread that measures it */
+
     pthread_t thread;
     int stop; /* an eventfd while there is a thread, else -1 */
 

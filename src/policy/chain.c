@@ -94,7 +94,8 @@ int asb_chain_read_profile(struct asb_chain *chain, const char *name, struct asb
     if (result < 0)
         return result;
     chain->links[chain->count - 1].built_in = true;
-    for (enum asb_key_id id = 0; strcmp(profiles[row].name, ASB_DEFAULT_PROFILE) != 0 && id < ASB_KEY_COUNT; id++)
+    for (enum asb_key_id id = 0;
+         strcmp(profiles[row].name, ASB_DEFAULT_PROFILE) != 0 && id < ASB_KEY_COUNT; id++)
         chain->links[chain->count - 1].layer.of[id].from_profile = true;
     return finish_link(chain, "/", error);
 }
@@ -216,7 +217,7 @@ static bool may_extend_untrusted(const struct asb_chain *chain, char *path)
 /* Reads what the last link extends. `resolved` is that link's own path. */
 static int follow_extends(struct asb_chain *chain, const char *resolved, struct asb_error *error)
 {
-    const struct asb_link *link = &chain->links[chain->count - 1];
+    const struct asb_chain_link *link = &chain->links[chain->count - 1];
     const struct asb_setting *extends = &link->layer.of[ASB_KEY_EXTENDS];
     bool trusted = chain->trust != ASB_TRUST_NONE || link->built_in;
     char path[PATH_MAX];

@@ -13,7 +13,7 @@ enum asb_trust {
     ASB_TRUST_NONE,   /* only regular files in the workspace, reached by no link */
 };
 
-struct asb_link {
+struct asb_chain_link {
     struct asb_settings layer;
     bool built_in;
 };
@@ -25,7 +25,8 @@ struct asb_chain {
     struct asb_policy *policy; /* gains files, notices and the names that origins refer to */
     const char *expected_pin;
 
-    struct asb_link links[ASB_CHAIN_MAX]; /* each extends the next, and the last the default */
+    struct asb_chain_link
+        links[ASB_CHAIN_MAX]; /* each extends the next, and the last the default */
     size_t count;
     struct asb_list seen; /* resolved paths and profile names */
     struct asb_buffer pin;

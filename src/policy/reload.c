@@ -14,15 +14,6 @@ static bool can_change(enum asb_key_id id)
     return id == ASB_KEY_ALLOW_NETWORK || (id >= ASB_KEY_NETWORK && id <= ASB_KEY_PYPI_FILES);
 }
 
-static int copy_list(const struct asb_list *from, struct asb_list *to)
-{
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < from->count; i++)
-        result = asb_list_add(to, from->items[i]);
-    return result;
-}
-
 static int take_setting(const struct asb_policy *running, const struct asb_policy *fresh,
                         enum asb_key_id id, struct asb_policy *policy)
 {
@@ -50,11 +41,11 @@ static int combine(const struct asb_policy *running, struct asb_policy *fresh,
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++)
         result = take_setting(running, fresh, id, policy);
     if (result == 0)
-        result = copy_list(&running->files, &policy->files);
+        result = asb_list_add_all(&policy->files, &running->files);
     if (result == 0)
-        result = copy_list(&running->secrets, &policy->secrets);
+        result = asb_list_add_all(&policy->secrets, &running->secrets);
     if (result == 0)
-        result = copy_list(&running->places, &policy->places);
+        result = asb_list_add_all(&policy->places, &running->places);
     /* The fresh settings refer to these. */
     policy->names = fresh->names;
     policy->nodes = fresh->nodes;

@@ -7,15 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-static int add_all(struct asb_list *list, const struct asb_list *more)
-{
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < more->count; i++)
-        result = asb_list_add(list, more->items[i]);
-    return result;
-}
-
 /* What is not there, or is a pipe, needs no guard. */
 static int guard(struct asb_list *list, const char *path)
 {
@@ -41,10 +32,10 @@ int asb_authority_complete(struct asb_run *run, struct asb_error *error)
     const struct asb_list *approvers = &run->policy->approval.approvers;
     const struct asb_list *trusted = &run->mandate.sealed_files;
     struct asb_layout *layout = &run->survey.layout;
-    int result = add_all(&layout->secrets, &run->mandate.secret_files);
+    int result = asb_list_add_all(&layout->secrets, &run->mandate.secret_files);
 
     if (result == 0)
-        result = add_all(&layout->sealed, trusted);
+        result = asb_list_add_all(&layout->sealed, trusted);
     for (size_t i = 0; result == 0 && i < trusted->count; i++)
         result = asb_authority_guard_pair(layout, trusted->items[i]);
     for (size_t i = 0; result == 0 && i < approvers->count; i++) {

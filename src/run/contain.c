@@ -234,6 +234,12 @@ void asb_contain(struct asb_run *run, const struct asb_decision *alarm, uint64_t
     }
 }
 
+void asb_contain_abandon(struct asb_run *run)
+{
+    stop(run, "stop", run->id, &(struct grounds){0},
+         "because the process that started it has ended");
+}
+
 bool asb_contain_is_quarantined(const struct asb_run *run, char agent[PATH_MAX])
 {
     for (const struct asb_run *each = run; each; each = each->parent)

@@ -39,6 +39,9 @@ ASB_MUST_CHECK int asb_contain_open(struct asb_run *run);
 void asb_contain(struct asb_run *run, const struct asb_decision *alarm, uint64_t cause,
                  const char *by);
 
+/* Stops a sub-agent whose `exec` has gone. */
+void asb_contain_abandon(struct asb_run *run);
+
 /* Brings the run into line with the revocations and quarantines in the state folder. */
 void asb_contain_review(struct asb_run *run);
 

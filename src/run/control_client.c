@@ -35,8 +35,8 @@ static int dial(const struct sockaddr_un *address, int flags)
     return asb_take_fd(&connection);
 }
 
-/* -EPIPE if the keeper hung up. */
-static int await_reply(int connection, int patience, json_t **reply, struct asb_error *error)
+int asb_reply_await(int connection, int patience, json_t **reply, int *descriptor,
+                    struct asb_error *error)
 {
     ASB_AUTO_FREE char *bytes = malloc(REPLY_BYTES);
     struct pollfd source = {.fd = connection, .events = POLLIN};
@@ -44,7 +44,8 @@ static int await_reply(int connection, int patience, json_t **reply, struct asb_
     *reply = NULL;
     if (!bytes || TEMP_FAILURE_RETRY(poll(&source, 1, patience)) <= 0)
         return asb_fail(error, ETIMEDOUT, "the supervisor does not answer");
-    ssize_t length = asb_packet_receive(connection, bytes, REPLY_BYTES, NULL, 0, 0);
+    ssize_t length =
+        asb_packet_receive(connection, bytes, REPLY_BYTES, descriptor, descriptor != NULL, 0);
     if (length < 0)
         return asb_fail(error, EPIPE, "the supervisor hung up");
     json_auto_t *parsed = json_loadb(bytes, (size_t)length, 0, NULL);
@@ -95,7 +96,7 @@ int asb_inner_ask(const struct asb_buffer *request, json_t **reply, struct asb_e
     int result = asb_packet_send(connection, request->data, request->length, NULL, 0, 0);
     if (result < 0 && result != -EPIPE && result != -ECONNRESET)
         return asb_fail_system(error, result, "cannot reach the supervisor");
-    return await_reply(connection, -1, reply, error);
+    return asb_reply_await(connection, -1, reply, NULL, error);
 }
 
 static int add_name(void *ids, int folder, const struct dirent *entry)
@@ -135,7 +136,7 @@ int asb_control_send(const struct asb_state *state, const char *id, const char *
 
 static int await_run(int connection, const char *id, json_t **reply, struct asb_error *error)
 {
-    int result = await_reply(connection, PATIENCE_MS, reply, error);
+    int result = asb_reply_await(connection, PATIENCE_MS, reply, NULL, error);
 
     if (result == -EPIPE)
         return asb_fail(error, ESRCH, "run %s is not running", id);

@@ -32,6 +32,13 @@ ASB_MUST_CHECK int asb_inner_ask(const struct asb_buffer *request, json_t **repl
                                  struct asb_error *error);
 
 /*
+ * Waits `patience` milliseconds, or for ever if that is -1, for a reply, and for a descriptor with
+ * it unless that is NULL. -EPIPE if the keeper hung up.
+ */
+ASB_MUST_CHECK int asb_reply_await(int connection, int patience, json_t **reply, int *descriptor,
+                                   struct asb_error *error);
+
+/*
  * Has every live run look again at the revocations and quarantines in the state folder, so record
  * those first. It returns once the runs that they end or freeze have no process running, with how
  * many those are.

@@ -1,4 +1,5 @@
 /* The inner socket's requests. Everything in one is the sandbox's own claim. */
+#include "run/child_order.h"
 #include "run/control_authorize.h"
 #include "run/run.h"
 
@@ -6,6 +7,7 @@ const struct asb_request_row *asb_inner_requests(void)
 {
     static const struct asb_request_row requests[] = {
         {"authorize", asb_serve_authorize},
+        {ASB_ORDER_REQUEST, asb_serve_exec_request},
         {0},
     };
 

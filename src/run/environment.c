@@ -166,12 +166,21 @@ static bool is_writable(const struct asb_context *context, const char *folder, c
     return asb_decision_permits(&decision);
 }
 
-static int advise(const struct asb_context *context, const char *folder, struct asb_list *out)
+static bool is_set(char *const *given, const char *name)
+{
+    for (; *given; given++)
+        if (asb_text_starts(*given, name) && (*given)[strlen(name)] == '=')
+            return true;
+    return false;
+}
+
+static int advise(const struct asb_context *context, char *const *given, const char *folder,
+                  struct asb_list *out)
 {
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < ASB_COUNT(advice); i++) {
-        if (getenv(advice[i].name) ||
+        if (is_set(given, advice[i].name) ||
             (advice[i].unwritable && is_writable(context, folder, advice[i].unwritable)))
             continue;
         if (advice[i].in_home)
@@ -196,13 +205,13 @@ static int name_registries(const struct asb_packages *packages, struct asb_list 
     return result;
 }
 
-int asb_environment_build(const struct asb_context *context, const char *id, const char *folder,
-                          struct asb_list *environment)
+int asb_environment_build(const struct asb_context *context, char *const *given, const char *id,
+                          const char *folder, struct asb_list *environment)
 {
     const char *scratch = context->layout->scratch;
     int result = 0;
 
-    for (char **entry = environ; result == 0 && *entry; entry++)
+    for (char *const *entry = given; result == 0 && *entry; entry++)
         result = pass_on(context, *entry, environment);
     if (result == 0)
         result = asb_list_format(environment, "HOME=%s/home", scratch);
@@ -214,5 +223,5 @@ int asb_environment_build(const struct asb_context *context, const char *id, con
         result = asb_list_format(environment, ASB_RUN_VARIABLE "=%s", id);
     if (result == 0)
         result = name_registries(context->policy->packages, environment);
-    return result < 0 ? result : advise(context, folder, environment);
+    return result < 0 ? result : advise(context, given, folder, environment);
 }

@@ -40,11 +40,12 @@ static int start_jail(struct execution *execution, struct asb_error *error)
     if (result < 0)
         return result;
     result = choose_folder(run, execution->folder);
-    if (result == 0)
+    /* A sub-agent's command is the sandbox's choice, and opens nothing up. */
+    if (result == 0 && !run->parent)
         result = asb_toolchains_add_program(&run->survey, execution->argv[0]);
     if (result == 0)
-        result = asb_environment_build(&run->context, run->id, execution->folder,
-                                       &execution->environment);
+        result = asb_environment_build(&run->context, run->variables ? run->variables : environ,
+                                       run->id, execution->folder, &execution->environment);
     if (result == 0)
         result = asb_list_format(&execution->environment,
                                  ASB_SOCKET_VARIABLE "=%s/" ASB_INNER_SOCKET, run->scratch.path);
@@ -61,7 +62,6 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .account = run->mandate.account,
                 .line = run->line,
                 .jail = ++run->commands,
-                .run_folder = run->folder,
                 .claims = run->scratch.claims,
                 .desk = asb_network_channel(run->desk),
                 .terminal = streams->terminal.slave,
@@ -79,7 +79,11 @@ static int start_jail(struct execution *execution, struct asb_error *error)
         .foreground = streams->terminal.attached,
         .signal_mask = run->signal_mask,
         .spent = run->spent,
+        .burden = run->burden,
     };
+    struct asb_broker_setup *broker = &execution->plan.broker;
+    for (const struct asb_run *each = run; each; each = each->parent)
+        broker->run_folders[broker->run_count++] = each->folder;
     return asb_jail_spawn(&execution->plan, &run->jail, error);
 }
 
@@ -274,7 +278,10 @@ static int supervise(struct execution *execution, struct asb_error *error)
 
     if (asb_streams_start(&execution->streams, error) < 0)
         return ASB_EXIT_CANNOT_START;
+    run->environment = &execution->environment;
     asb_supervise(&supervision, &outcome);
+    run->environment = NULL;
+    asb_children_end(run);
     if (outcome.kind == ASB_MESSAGE_FAILED) {
         asb_jail_release(&run->jail);
         end_orphans();

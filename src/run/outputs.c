@@ -13,7 +13,7 @@ static const struct {
     const char *name;
     asb_report_writer *write;
 } kinds[ASB_OUTPUT_COUNT] = {
-    [ASB_OUTPUT_RECEIPT] = {"receipt", NULL},
+    [ASB_OUTPUT_RECEIPT] = {"receipt", asb_record_export},
     [ASB_OUTPUT_SARIF] = {"SARIF report", asb_report_sarif},
     [ASB_OUTPUT_OCSF] = {"OCSF export", asb_report_ocsf},
     [ASB_OUTPUT_SUMMARY] = {"summary", asb_report_markdown},
@@ -31,7 +31,8 @@ static int resolve_folder(const char *workspace, char folder[PATH_MAX])
 
         if (asb_path_join(next, real, strsep(&rest, "/")) < 0)
             return -ENAMETOOLONG;
-        if (asb_path_below(real, workspace) && lstat(next, &status) == 0 && S_ISLNK(status.st_mode))
+        if (workspace && asb_path_below(real, workspace) && lstat(next, &status) == 0 &&
+            S_ISLNK(status.st_mode))
             return -ELOOP;
         if (!realpath(next, real))
             return -errno;
@@ -74,7 +75,7 @@ static int exclude(struct asb_outputs *outputs, const struct asb_layout *layout,
 int asb_outputs_open(struct asb_outputs *outputs, const char *const *paths,
                      struct asb_layout *layout, struct asb_error *error)
 {
-    int result = exclude(outputs, layout, layout->state);
+    int result = layout ? exclude(outputs, layout, layout->state) : 0;
 
     for (size_t i = 0; result == 0 && i < ASB_OUTPUT_COUNT; i++) {
         struct asb_output_file *file = &outputs->files[i];
@@ -82,12 +83,14 @@ int asb_outputs_open(struct asb_outputs *outputs, const char *const *paths,
         outputs->summary_on_stderr |= paths[i] && paths[i][0] == '\0';
         if (!paths[i] || paths[i][0] == '\0')
             continue;
-        result = open_file(file, paths[i], layout->workspace, error);
-        if (result == 0 && asb_list_has(&layout->sealed, file->path))
+        result = open_file(file, paths[i], layout ? layout->workspace : NULL, error);
+        if (result == 0 && layout && asb_list_has(&layout->sealed, file->path))
             result = asb_fail(error, EEXIST, "the policy or another report has that name");
         if (result < 0)
             return asb_fail_within(error, result, "cannot write the %s to %s", kinds[i].name,
                                    paths[i]);
+        if (!layout)
+            continue;
         result = asb_list_add(&layout->sealed, file->path);
         if (result == 0)
             result = exclude(outputs, layout, file->path);
@@ -121,26 +124,48 @@ static int report_to(const struct asb_output_file *file, enum asb_output_kind ki
     return kinds[kind].write(record, fd, error);
 }
 
+static int write_from(const struct asb_outputs *outputs, enum asb_output_kind first,
+                      struct asb_record *record, struct asb_error *error)
+{
+    int result = 0;
+
+    for (enum asb_output_kind kind = first; kind < ASB_OUTPUT_COUNT; kind++)
+        if (outputs->files[kind].path && report_to(&outputs->files[kind], kind, record, error) < 0)
+            result = asb_fail_within(error, -EIO, "cannot write the %s", kinds[kind].name);
+    if (outputs->summary_on_stderr && asb_report_markdown(record, STDERR_FILENO, error) < 0)
+        result = -EIO;
+    return result;
+}
+
+static bool wants_from(const struct asb_outputs *outputs, enum asb_output_kind first)
+{
+    for (enum asb_output_kind kind = first; kind < ASB_OUTPUT_COUNT; kind++)
+        if (outputs->files[kind].path)
+            return true;
+    return outputs->summary_on_stderr;
+}
+
 int asb_outputs_report(const struct asb_outputs *outputs, const struct asb_state *state,
                        const char *id, struct asb_error *error)
 {
     ASB_AUTO(asb_record_release) struct asb_record record = {0};
-    bool wanted = outputs->summary_on_stderr;
-    int result = 0;
 
-    for (size_t i = 0; i < ASB_OUTPUT_COUNT; i++)
-        wanted |= kinds[i].write && outputs->files[i].path;
-    if (!wanted)
+    if (!wants_from(outputs, ASB_OUTPUT_SARIF))
         return 0;
     if (asb_record_open_stored(state, id, &record, error) < 0)
         return asb_fail_within(error, -EIO, "cannot write the reports");
-    for (enum asb_output_kind kind = 0; kind < ASB_OUTPUT_COUNT; kind++)
-        if (kinds[kind].write && outputs->files[kind].path &&
-            report_to(&outputs->files[kind], kind, &record, error) < 0)
-            result = asb_fail_within(error, -EIO, "cannot write the %s", kinds[kind].name);
-    if (outputs->summary_on_stderr && asb_report_markdown(&record, STDERR_FILENO, error) < 0)
-        result = -EIO;
-    return result;
+    return write_from(outputs, ASB_OUTPUT_SARIF, &record, error);
+}
+
+bool asb_outputs_are_wanted(const struct asb_outputs *outputs)
+{
+    return wants_from(outputs, ASB_OUTPUT_RECEIPT);
+}
+
+int asb_outputs_write(const struct asb_outputs *outputs, struct asb_record *record,
+                      struct asb_error *error)
+{
+    return write_from(outputs, ASB_OUTPUT_RECEIPT, record, error);
 }
 
 void asb_outputs_release(struct asb_outputs *outputs)

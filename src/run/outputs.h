@@ -4,6 +4,7 @@
 #include "base/state.h"
 #include "decide/decide.h"
 #include "ledger/destination.h"
+#include "ledger/record.h"
 
 enum asb_output_kind {
     ASB_OUTPUT_RECEIPT,
@@ -23,7 +24,7 @@ struct asb_outputs {
     struct asb_list excluded; /* workspace-relative paths that are ours, not the project's */
 };
 
-/* Checks that each of `paths` that is not NULL can be written, and seals it in `layout`. */
+/* Checks that each of `paths` that is not NULL can be written, and seals it in any `layout`. */
 ASB_MUST_CHECK int asb_outputs_open(struct asb_outputs *outputs, const char *const *paths,
                                     struct asb_layout *layout, struct asb_error *error);
 
@@ -31,5 +32,11 @@ ASB_MUST_CHECK int asb_outputs_open(struct asb_outputs *outputs, const char *con
 ASB_MUST_CHECK int asb_outputs_report(const struct asb_outputs *outputs,
                                       const struct asb_state *state, const char *id,
                                       struct asb_error *error);
+
+/* For a sub-agent, whose `exec` writes them all, receipt included, with the sandbox's own rights.
+ */
+bool asb_outputs_are_wanted(const struct asb_outputs *outputs);
+ASB_MUST_CHECK int asb_outputs_write(const struct asb_outputs *outputs, struct asb_record *record,
+                                     struct asb_error *error);
 
 void asb_outputs_release(struct asb_outputs *outputs);

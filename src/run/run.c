@@ -8,6 +8,7 @@
 #include "decide/rules.h"
 #include "jail/landlock.h"
 #include "run/authority.h"
+#include "run/child.h"
 #include "run/environment.h"
 #include "run/supervise.h"
 #include "scan/environment.h"
@@ -65,27 +66,35 @@ static int load_policy(struct asb_run *run, const struct asb_run_request *reques
     return result;
 }
 
-static int open_ledger(struct asb_run *run, struct asb_error *error)
+static int read_credentials(struct asb_run *run, struct asb_error *error)
+{
+    if (run->mandate.refusal)
+        return 0;
+    return asb_credentials_read(&run->context, run->parent ? &run->parent->credentials : NULL,
+                                &run->credentials, error);
+}
+
+static int load_secrets(struct asb_run *run, struct asb_error *error)
 {
     /* The key leaves the environment first, or the scrubber, which wardens inherit, would hold it.
      */
     int result = asb_key_load(&run->state, &run->key, error);
 
-    if (result == 0 && !run->mandate.refusal)
-        result = asb_credentials_read(&run->context, run->parent ? &run->parent->credentials : NULL,
-                                      &run->credentials, error);
     if (result == 0)
-        result = asb_scrubber_for_secrets(environ, &run->credentials.values,
-                                          &run->policy->redact_patterns, &run->scrubber, error);
+        result = read_credentials(run, error);
     if (result < 0)
         return result;
+    run->survey.layout.key = asb_key_file(run->key);
+    return asb_scrubber_for_secrets(environ, &run->credentials.values,
+                                    &run->policy->redact_patterns, &run->scrubber, error);
+}
+
+static int open_journal(struct asb_run *run, struct asb_error *error)
+{
     /* The ledger never holds a secret, even if the policy lets one through to the terminal. */
     struct asb_journal_options options = {.filter = scrub_for_ledger, .context = run->scrubber};
+    int result = asb_journal_create(run->folder, &options, &run->journal, error);
 
-    run->survey.layout.key = asb_key_file(run->key);
-    run->folder = asb_store_create(&run->state, run->id, error);
-    result = run->folder < 0 ? run->folder
-                             : asb_journal_create(run->folder, &options, &run->journal, error);
     run->enforcer = (struct asb_enforcer){
         .context = run->context, .journal = run->journal, .account = run->mandate.account};
     return result;
@@ -104,6 +113,9 @@ static int open_scratch(struct asb_run *run, struct asb_error *error)
     result = run->outflow.wake < 0 ? -errno : seal_runner_files(&run->survey.layout);
     if (result == 0)
         result = asb_survey_expose(&run->survey, run->scratch.path, true);
+    if (result == 0)
+        result =
+            asb_burden_new(run->policy, run->parent ? run->parent->burden : NULL, &run->burden);
     return result < 0 ? asb_fail_system(error, result, "cannot prepare the run") : 0;
 }
 
@@ -122,8 +134,7 @@ static int open_network(struct asb_run *run, struct asb_error *error)
     return run->mandate.refusal ? 0 : asb_network_open(&setup, &run->desk, error);
 }
 
-int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
-                 struct asb_error *error)
+static int become_keeper(struct asb_run **opened, struct asb_error *error)
 {
     struct asb_run *run = *opened = calloc(1, sizeof *run);
 
@@ -137,13 +148,14 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
         return asb_fail_system(error, errno, "cannot become a supervisor");
     asb_nest_start(&run->nest);
     run->landlock = asb_landlock_version(error);
-    int result = run->landlock < 0 ? run->landlock : load_policy(run, request, error);
-    if (result == 0)
-        result = asb_authority_open(run, request, error);
-    if (result == 0)
-        result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
-    if (result == 0)
-        result = open_ledger(run, error);
+    return run->landlock < 0 ? run->landlock : 0;
+}
+
+/* What follows once a run has its authority, its secrets and its folder. */
+static int equip(struct asb_run *run, struct asb_error *error)
+{
+    int result = open_journal(run, error);
+
     if (result == 0)
         result = open_scratch(run, error);
     if (result == 0)
@@ -156,6 +168,65 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
     run->namespaces =
         asb_nest_await(&run->nest, error) == 0 && run->policy->mode == ASB_MODE_ENFORCE;
     return 0;
+}
+
+int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
+                 struct asb_error *error)
+{
+    int result = become_keeper(opened, error);
+    struct asb_run *run = *opened;
+
+    if (result == 0)
+        result = load_policy(run, request, error);
+    if (result == 0)
+        result = asb_authority_open(run, request, error);
+    if (result == 0)
+        result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
+    if (result == 0)
+        result = load_secrets(run, error);
+    if (result < 0)
+        return result;
+    run->folder = asb_store_create(&run->state, run->id, error);
+    return run->folder < 0 ? run->folder : equip(run, error);
+}
+
+/* The host is not looked at again, since the sandbox has had its hands on it by now. */
+static int inherit(struct asb_run *run, struct asb_run *parent)
+{
+    run->parent = parent;
+    run->place = parent->place;
+    run->state = parent->state;
+    run->key = parent->key;
+    run->scrubber = parent->scrubber;
+    run->signal_mask = parent->signal_mask;
+    run->survey = parent->survey;
+    asb_survey_withdraw(&run->survey, parent->scratch.path);
+    for (struct asb_run *above = parent; above; above = above->parent)
+        above->context.layout = &run->survey.layout;
+    return asb_list_add_all(&run->outputs.excluded, &parent->outputs.excluded);
+}
+
+int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth, struct asb_run **opened,
+                       struct asb_error *error)
+{
+    int result = become_keeper(opened, error);
+    struct asb_run *run = *opened;
+
+    if (result < 0)
+        return result;
+    memcpy(run->id, birth->id, sizeof run->id);
+    memcpy(run->parent_head, birth->parent_head, sizeof run->parent_head);
+    run->folder = birth->folder;
+    run->policy = birth->policy;
+    run->plan = birth->plan;
+    run->mandate = birth->mandate;
+    run->children.family = parent->children.family;
+    if (inherit(run, parent) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot start a run");
+    result = asb_authority_complete(run, error);
+    if (result == 0)
+        result = read_credentials(run, error);
+    return result < 0 ? result : equip(run, error);
 }
 
 static int take_snapshot(struct asb_run *run, struct asb_snapshot **snapshot,
@@ -196,6 +267,8 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
         .run =
             {
                 .id = run->id,
+                .parent = run->parent ? run->parent->id : NULL,
+                .parent_head = run->parent ? run->parent_head : NULL,
                 .command = (const char *const *)run->first_command.items,
                 .workspace = run->place.workspace,
                 .policy_name = policy->name,
@@ -327,6 +400,8 @@ void asb_run_free(struct asb_run **address)
     asb_jail_release(&run->jail);
     asb_network_close(&run->desk);
     asb_control_close(run);
+    asb_children_release(&run->children);
+    asb_burden_free(&run->burden);
     asb_credentials_release(&run->credentials);
     asb_nest_release(&run->nest);
     asb_scratch_release(&run->scratch);

@@ -7,6 +7,7 @@
 #include "report/digest.h"
 #include "run/approval.h"
 #include "run/approval_prompt.h"
+#include "run/children.h"
 #include "run/contain.h"
 #include "run/control.h"
 #include "run/controls.h"
@@ -39,7 +40,9 @@ struct asb_run_request {
 
 struct asb_run {
     /* The run that started this one, as it was when this keeper was forked; else NULL. */
-    const struct asb_run *parent;
+    struct asb_run *parent;
+    char parent_head[ASB_SHA256_HEX_SIZE];
+    char *const *variables; /* that its `exec` had; NULL for this process's own */
     struct asb_place place;
     struct asb_state state;
     struct asb_policy_request policy_request; /* what it points to must outlast the run */
@@ -78,8 +81,11 @@ struct asb_run {
     bool namespaces; /* worth trying */
 
     struct asb_credentials credentials;
-    struct asb_desk *desk;       /* NULL without a network */
-    struct asb_streams *streams; /* while a command runs; else NULL */
+    struct asb_desk *desk;              /* NULL without a network */
+    struct asb_streams *streams;        /* while a command runs; else NULL */
+    const struct asb_list *environment; /* of that command; likewise */
+    struct asb_children children;
+    struct asb_burden *burden;
     struct asb_watches watches;
     struct asb_hotline line;
     struct asb_switchboard control;
@@ -105,6 +111,11 @@ static inline const struct asb_run *asb_run_above(const struct asb_run *run, uns
 /* Prepares a run. This process becomes its keeper. Free *run even if this fails. */
 ASB_MUST_CHECK int asb_run_open(const struct asb_run_request *request, struct asb_run **run,
                                 struct asb_error *error);
+
+/* The same in a fork of the keeper of `parent`. It takes over what it needs of both arguments. */
+struct asb_birth;
+ASB_MUST_CHECK int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth,
+                                      struct asb_run **run, struct asb_error *error);
 
 /*
  * Runs a command in the current folder, on this process's standard streams, and returns its exit

@@ -53,7 +53,7 @@ static int open_input(struct asb_streams *streams, struct asb_error *error)
     return fd < 0 ? asb_fail_system(error, errno, "cannot pass standard input on") : fd;
 }
 
-static bool outputs_are_one(void)
+bool asb_streams_outputs_are_one(void)
 {
     struct stat out;
     struct stat err;
@@ -99,8 +99,9 @@ int asb_streams_open(struct asb_streams *streams, struct asb_flow *output, struc
 
     inner[1] = open_output(streams, STDOUT_FILENO, &relays[ASB_RELAY_OUT]);
     /* Two relays could not keep the order of what is written to one place. */
-    inner[2] = outputs_are_one() ? copy_of(inner[1])
-                                 : open_output(streams, STDERR_FILENO, &relays[ASB_RELAY_ERR]);
+    inner[2] = asb_streams_outputs_are_one()
+                   ? copy_of(inner[1])
+                   : open_output(streams, STDERR_FILENO, &relays[ASB_RELAY_ERR]);
     if (inner[1] < 0 || inner[2] < 0)
         return asb_fail_system(error, errno, "cannot make the command's output streams");
 

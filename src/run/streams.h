@@ -39,6 +39,9 @@ void asb_streams_resume(struct asb_streams *streams);
 /* There is nothing more to say, so the streams will come to an end with the command's. */
 void asb_streams_finish(struct asb_streams *streams);
 
+/* Whether this process's standard output and error go to one place. */
+bool asb_streams_outputs_are_one(void);
+
 bool asb_streams_are_busy(const struct asb_streams *streams);
 
 void asb_streams_release(struct asb_streams *streams);

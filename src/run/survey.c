@@ -139,8 +139,12 @@ static int expose_host_patterns(struct asb_survey *survey, const struct asb_path
 static int survey_host(struct asb_survey *survey, const struct asb_policy *policy)
 {
     struct asb_layout *layout = &survey->layout;
+    char program[PATH_MAX];
     int result = asb_toolchains_find(survey, policy);
 
+    /* For sub-agents, and `authorize`. */
+    if (result == 0 && realpath("/proc/self/exe", program))
+        result = asb_survey_add_toolchain(survey, program);
     if (result == 0)
         result = expose_host_patterns(survey, policy->allowed_paths_read, false);
     if (result == 0)
@@ -172,16 +176,33 @@ int asb_layout_survey(const struct asb_place *place, const struct asb_state *sta
     return asb_workspace_hooks(place, &survey->layout.hooks, error);
 }
 
+static void release_exposure(struct asb_exposure *exposure)
+{
+    free(exposure->named);
+    free(exposure->real);
+    free(exposure->root);
+}
+
+void asb_survey_withdraw(struct asb_survey *survey, const char *named)
+{
+    struct asb_exposures *exposures = &survey->exposures;
+
+    for (size_t i = exposures->count; i-- > 0;) {
+        if (strcmp(exposures->items[i].named, named) == 0) {
+            release_exposure(&exposures->items[i]);
+            exposures->items[i] = exposures->items[--exposures->count];
+        }
+    }
+}
+
 void asb_survey_release(struct asb_survey *survey)
 {
-    for (size_t i = 0; i < survey->exposures.count; i++) {
-        free(survey->exposures.items[i].named);
-        free(survey->exposures.items[i].real);
-        free(survey->exposures.items[i].root);
-    }
+    for (size_t i = 0; i < survey->exposures.count; i++)
+        release_exposure(&survey->exposures.items[i]);
     free(survey->exposures.items);
     asb_list_release(&survey->layout.toolchains);
     asb_list_release(&survey->layout.sealed);
+    asb_list_release(&survey->layout.secrets);
     asb_list_release(&survey->layout.hooks);
     *survey = (struct asb_survey){0};
 }

@@ -24,4 +24,7 @@ ASB_MUST_CHECK int asb_survey_add_toolchain(struct asb_survey *survey, const cha
 /* Makes `named` reachable, whether or not it exists. What may be done there is still decided. */
 ASB_MUST_CHECK int asb_survey_expose(struct asb_survey *survey, const char *named, bool writable);
 
+/* Undoes that for `named`. */
+void asb_survey_withdraw(struct asb_survey *survey, const char *named);
+
 void asb_survey_release(struct asb_survey *survey);

@@ -39,6 +39,22 @@ class Jail(Scene):
         if host.landlock:
             self.env["AGENT_SANDBOX_LANDLOCK_ABI"] = str(host.landlock)
 
+    def __exit__(self, failure, *rest):
+        try:
+            if failure is None:
+                self.replay_every_run()
+        finally:
+            super().__exit__(failure, *rest)
+
+    def replay_every_run(self):
+        """Whatever a test did, each decision must follow from what was recorded with it."""
+        for journal in self.state.glob("v1/runs/*/journal"):
+            command = [self.program, "verify", "--json", "--replay", journal]
+            env = {"AGENT_SANDBOX_HOME": str(self.root / "verifier")}
+            answer = json.loads(subprocess.run(command, env=env, capture_output=True).stdout)
+            # A journal that a test damaged, or that has not begun, is not intact.
+            assert "replay" in answer or not answer["intact"], answer["reason"]
+
     def spawn(self, argv, **options):
         if self.uid is not None:
             subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.root], check=True)
@@ -84,7 +100,11 @@ class Jail(Scene):
         return [event for event in self.record()["events"] if members.items() <= event.items()]
 
     def findings(self):
-        return {(e["finding"], e["target"]) for e in self.events() if "finding" in e}
+        return {
+            (e["finding"], e["target"])
+            for e in self.events()
+            if "finding" in e and e["type"] != "anomaly"
+        }
 
     def has_namespaces(self):
         return json.loads(self.run("doctor", "--json").stdout)["checks"]["namespaces"]["ok"]
