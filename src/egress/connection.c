@@ -61,8 +61,6 @@ static void destroy(struct asb_connection *connection)
     free(connection);
 }
 
-/* The keeper hears before the peers do, so that their next connection finds this one's place free.
- */
 static void end(struct asb_connection *connection)
 {
     asb_connection_forget_secrets(connection);

@@ -79,7 +79,7 @@ bool asb_tunnel_step(struct asb_connection *connection)
     struct asb_stream *upstream = connection->upstream;
     bool progress = upward(connection);
 
-    if (connection->upstream)
+    if (connection->step == asb_tunnel_step)
         progress |= connection->opening.server_suspect ? asb_opening_overhear(connection)
                                                        : asb_tunnel_downward(connection);
     if (progress)
