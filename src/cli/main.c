@@ -35,6 +35,7 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_quarantine,
     &asb_verb_release,
     &asb_verb_authorize,
+    &asb_verb_policy_import,
     /* clang-format on */
 };
 

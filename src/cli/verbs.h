@@ -30,3 +30,4 @@ extern const struct asb_verb asb_verb_sever;
 extern const struct asb_verb asb_verb_quarantine;
 extern const struct asb_verb asb_verb_release;
 extern const struct asb_verb asb_verb_authorize;
+extern const struct asb_verb asb_verb_policy_import;

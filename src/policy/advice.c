@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
-#include "policy/settings.h"
+#include "policy/network_keys.h"
 
 #include <errno.h>
 #include <string.h>
@@ -173,6 +173,71 @@ static void check_commands(struct adviser *adviser, enum asb_key_id id)
     }
 }
 
+static bool is_allowed(const struct asb_network *network, const struct asb_host_pattern *host)
+{
+    const struct asb_hosts *const lists[] = {&network->allowed_domains, &network->allowed_addresses};
+
+    for (size_t i = 0; i < ASB_COUNT(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            if (asb_host_patterns_overlap(&lists[i]->patterns[j], host))
+                return true;
+    return network->host_ports.count > 0 && (host->kind == ASB_HOST_LOOPBACK ||
+           (host->kind == ASB_HOST_RANGE && asb_ip_is_loopback(&host->range.first)));
+}
+
+static void check_allowed(struct adviser *adviser, const struct asb_host_pattern *host)
+{
+    if (!host->negated && !is_allowed(adviser->policy->network, host))
+        warn(adviser, host->origin, host->text,
+             "is not allowed by being named here; add it to network.allowed_domains");
+}
+
+static void check_site(struct adviser *adviser, const struct asb_site *site, enum asb_key_id id)
+{
+    struct asb_origin origin = adviser->policy->settings->of[id].origin;
+    struct asb_host_pattern host;
+    struct asb_error error;
+
+    if (site->url && asb_host_pattern_parse(site->endpoint.host, origin, &host, &error) == 0)
+        check_allowed(adviser, &host);
+}
+
+static void check_registry(struct adviser *adviser, const struct asb_registry *registry,
+                           enum asb_key_id index)
+{
+    const struct asb_hosts *allowed = &adviser->policy->network->allowed_domains;
+    struct asb_origin origin = asb_policy_origin(adviser->policy, registry->key);
+
+    check_site(adviser, &registry->index, index);
+    check_site(adviser, &registry->files, ASB_KEY_PYPI_FILES);
+    if (registry->restricted && !registry->index.url)
+        warn(adviser, origin, registry->key,
+             "has no registry, so TLS is ended for every host, and packages are told only by the "
+             "shape of their URLs; name one");
+    for (size_t i = 0; registry->restricted && registry->index.url && i < allowed->count; i++)
+        if (allowed->patterns[i].kind == ASB_HOST_ANY)
+            warn(adviser, origin, registry->key,
+                 "binds only its registry, and any other is within reach; set network.allowed_domains");
+}
+
+static void check_network(struct adviser *adviser)
+{
+    const struct asb_network *network = adviser->policy->network;
+    const struct asb_packages *packages = adviser->policy->packages;
+
+    if (!network->allowed)
+        return;
+    for (size_t i = 0; i < network->rule_count; i++)
+        check_allowed(adviser, &network->rules[i].host);
+    for (size_t i = 0; i < network->host_count; i++)
+        check_allowed(adviser, &network->hosts[i].name);
+    for (size_t i = 0; i < network->credential_count; i++)
+        for (size_t j = 0; j < network->credentials[i].hosts.count; j++)
+            check_allowed(adviser, &network->credentials[i].hosts.patterns[j]);
+    check_registry(adviser, &packages->of[ASB_ECOSYSTEM_NPM], ASB_KEY_NPM_REGISTRY);
+    check_registry(adviser, &packages->of[ASB_ECOSYSTEM_PYPI], ASB_KEY_PYPI_REGISTRY);
+}
+
 int asb_policy_advise(const struct asb_policy *policy, const struct asb_policy_request *request,
                       struct asb_list *warnings)
 {
@@ -186,5 +251,6 @@ int asb_policy_advise(const struct asb_policy *policy, const struct asb_policy_r
     check_permitting(&adviser, policy->allowed_paths_write, true);
     check_forbidding(&adviser, policy->protected_paths);
     check_forbidding(&adviser, policy->denied_paths);
+    check_network(&adviser);
     return adviser.status;
 }

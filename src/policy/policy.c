@@ -4,6 +4,7 @@
 #include "policy/chain.h"
 #include "policy/compile.h"
 #include "policy/conduct.h"
+#include "policy/layer.h"
 #include "policy/named_files.h"
 #include "policy/narrow.h"
 #include "policy/network_keys.h"
@@ -215,6 +216,26 @@ int asb_policy_load(const struct asb_policy_request *request, struct asb_policy 
                     struct asb_error *error)
 {
     return load(request, false, policy, error);
+}
+
+int asb_policy_parse(const struct asb_buffer *text, const char *name, struct asb_policy **policy,
+                     struct asb_error *error)
+{
+    ASB_AUTO(asb_settings_release) struct asb_settings layer = {0};
+    struct asb_policy_request request = {.workspace = "/workspace", .home = "/home"};
+    struct loader loader = {&request, asb_policy_new(request.workspace, request.home), .error = error};
+    int result = loader.policy ? apply_profiles(&loader) : fail_memory(error);
+
+    if (result == 0)
+        result = asb_layer_parse(&layer, text, name, loader.policy->nodes, error);
+    if (result == 0)
+        result = asb_settings_merge(loader.policy->settings, &layer, error);
+    if (result == 0)
+        result = asb_compile(loader.policy, ASB_ASK_NOTHING, error);
+    if (result < 0)
+        asb_policy_free(&loader.policy);
+    *policy = loader.policy;
+    return result;
 }
 
 int asb_policy_trust(const struct asb_policy_request *request, struct asb_policy **policy,

@@ -127,6 +127,22 @@ void asb_policy_render_yaml(struct asb_buffer *out, const struct asb_policy *pol
     }
 }
 
+void asb_settings_render_yaml(struct asb_buffer *out, const struct asb_settings *settings)
+{
+    enum asb_key_id last = ASB_KEY_COUNT;
+
+    for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {
+        const struct asb_key *key = asb_key(id);
+
+        if (!settings->of[id].origin.file)
+            continue;
+        if (section_length(key) && !same_section(id, last))
+            asb_buffer_format(out, "%.*s:\n", (int)section_length(key) - 1, key->name);
+        add_yaml_setting(out, key, &settings->of[id]);
+        last = id;
+    }
+}
+
 static void add_json_origin(struct asb_buffer *out, struct asb_origin origin)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};

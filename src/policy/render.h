@@ -7,6 +7,9 @@
 /* YAML that loads to the same hash. Origins are comments. */
 void asb_policy_render_yaml(struct asb_buffer *out, const struct asb_policy *policy);
 
+/* YAML for just the keys that are set. Origins are comments. */
+void asb_settings_render_yaml(struct asb_buffer *out, const struct asb_settings *settings);
+
 /* A JSON object that loads to the same hash. */
 void asb_policy_render_json(struct asb_buffer *out, const struct asb_policy *policy);
 
