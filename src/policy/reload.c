@@ -71,6 +71,13 @@ int asb_policy_reload(const struct asb_policy *running, const struct asb_policy_
                         "%s has changed since it was trusted; read it, then run "
                         "'agent-sandbox policy trust %s/%s'",
                         ASB_POLICY_FILE, running->workspace, ASB_POLICY_FILE);
+    /* Only the files that the run began with are sealed against it. */
+    for (size_t i = 0; i < fresh->source_count; i++)
+        if (!asb_list_has(&running->files, fresh->files.items[i]))
+            return asb_fail(error, EPERM,
+                            "%s was no part of the policy when the run began, so the sandbox may "
+                            "have written it; start a new run",
+                            fresh->files.items[i]);
     *policy = asb_policy_new(running->workspace, running->home);
     if (!*policy || combine(running, fresh, *policy) < 0)
         result = asb_fail_system(error, ENOMEM, "cannot load the policy");

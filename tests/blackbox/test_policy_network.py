@@ -226,7 +226,10 @@ def test_npm(oracle):
     listed = [f"left-pad@1.3.0 {SHA512}", "@acme/*", "@types/node@20.*", "ms"]
     packages = {"npm": listed, "npm_registry": "https://npm.test/repo/"}
     oracle.load(allow_network=True, packages=packages)
-    site, tarball = "https://npm.test/repo/", "GET https://npm.test/repo/left-pad/-/left-pad-1.3.0.tgz"
+    site, tarball = (
+        "https://npm.test/repo/",
+        "GET https://npm.test/repo/left-pad/-/left-pad-1.3.0.tgz",
+    )
     passing = ["GET left-pad", "GET left-pad/latest", "HEAD ms/-/ms-2.1.3-rc.1.tgz", "GET @acme/a"]
     passing += ["GET @types/node/-/node-20.1.0.tgz", "GET @acme/a/-/@acme/a-1.0.0.tgz"]
     oracle.check(at(site, None, *passing, "POST -/npm/v1/security/advisories/bulk", "GET -/ping"))
@@ -381,6 +384,8 @@ def test_a_reload_takes_only_the_network(scene, oracle):
     assert [notice.split()[3] for notice in second["notices"]] == ["mode", "network.credentials"]
     assert oracle.decide("b.test:1").allowed
     assert (oracle.decide("a.test:1").allowed, oracle.decide("a.test:1").waived) == (False, False)
+    write("b.test", extends=str(scene.put("unsealed.yaml", "{}")))
+    assert "may have written it" in oracle.ask(reload=True)["error"]
     write("https://b.test")
     assert ":2: " in oracle.ask(reload=True)["error"]
 

@@ -108,9 +108,17 @@ def test_the_hash_follows_values_and_not_the_checkout_or_order_of_keys(scene):
         return shown(where, where.put("p.yaml", text))["hash"]
 
     with Scene() as other:
-        swapped = FULL.replace("host: api.example.com, methods: [GET]", "methods: [GET], host: api.example.com")
+        swapped = FULL.replace(
+            "host: api.example.com, methods: [GET]", "methods: [GET], host: api.example.com"
+        )
         assert hash_of(other, swapped) == hash_of(scene, FULL)
-    edits = [("[GET]", "[PUT]"), ("~/key", "key"), ("127.0.0.1", "::1"), ("company-", ""), ("a.pub", "b")]
+    edits = [
+        ("[GET]", "[PUT]"),
+        ("~/key", "key"),
+        ("127.0.0.1", "10.0.0.1"),
+        ("company-", ""),
+        ("a.pub", "b"),
+    ]
     assert len({hash_of(scene, FULL.replace(*edit)) for edit in [*edits, ("", "")]}) == 6
 
 
@@ -131,7 +139,11 @@ def test_merging(scene):
     assert merged["denied_domains"] == ["a.test", "b.test"]
     assert merged["hosts"] == {"a.test": "::1", "b.test": "::1", "both.test": "::3"}
     assert [rule.get("paths") for rule in merged["rules"]] == [None, None, "/::3"]
-    assert [it["env"] + it["hosts"] for it in merged["credentials"]] == ["aa.test", "bb.test", "Cb.test"]
+    assert [it["env"] + it["hosts"] for it in merged["credentials"]] == [
+        "aa.test",
+        "bb.test",
+        "Cb.test",
+    ]
 
 
 @pytest.mark.parametrize(
