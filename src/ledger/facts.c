@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -101,6 +102,11 @@ static const struct member run_members[] = {
 bool asb_facts_lack_changes(const struct asb_run_facts *facts)
 {
     return facts->ended != 0 && facts->workspace_before && !facts->workspace_after;
+}
+
+bool asb_facts_is_path(const char *path)
+{
+    return path[0] == '/' && strlen(path) < PATH_MAX;
 }
 
 /* The control whose name comes next after that of `last`, or first if that is NULL. */
@@ -270,6 +276,22 @@ static int decode_name(json_t *object, struct asb_facts_storage *storage, struct
 
 static int decode_object(json_t *object, const struct member *members,
                          struct asb_facts_storage *storage, void *into);
+
+bool asb_facts_layout_is_sound(const struct asb_layout *layout)
+{
+    for (const struct member *member = layout_members; member->name; member++) {
+        const void *field = (const char *)layout + member->offset;
+        const struct asb_list *list = field;
+        const char *const *text = field;
+
+        if (member->kind == TEXT && *text && !asb_facts_is_path(*text))
+            return false;
+        for (size_t i = 0; member->kind == LIST && i < list->count; i++)
+            if (!asb_facts_is_path(list->items[i]))
+                return false;
+    }
+    return true;
+}
 
 static int decode_layout(json_t *object, struct asb_facts_storage *storage,
                          struct asb_layout **layout)

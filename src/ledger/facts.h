@@ -59,6 +59,12 @@ struct asb_run_facts {
 /* Whether the run was sealed without its changes, since the workspace could not be read again. */
 bool asb_facts_lack_changes(const struct asb_run_facts *facts);
 
+/* Whether `path` is absolute, and shorter than PATH_MAX. */
+bool asb_facts_is_path(const char *path);
+
+/* Whether that holds of every path in a layout. */
+bool asb_facts_layout_is_sound(const struct asb_layout *layout);
+
 /* Workspace-relative paths. */
 struct asb_changes {
     struct asb_list added;

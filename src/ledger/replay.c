@@ -1,7 +1,6 @@
 #include "ledger/replay.h"
 
 #include "base/map.h"
-#include "base/path.h"
 #include "decide/firewall.h"
 #include "decide/history.h"
 #include "ledger/enforce.h"
@@ -36,6 +35,7 @@ struct player {
     struct asb_judgement last; /* its alerts must follow it */
     size_t alerts_seen;
     struct asb_map approvals; /* the held events that have a yes, which is yet to be used */
+    uint64_t run_approvals;
     struct asb_buffer path;
 };
 
@@ -154,6 +154,45 @@ static int rebuild(struct player *player, const struct asb_event *event, struct 
     return action->target ? 0 : asb_fail_system(player->error, ENOMEM, "cannot replay it");
 }
 
+/* The decision function trusts its caller on this, and anyone can sign a receipt. */
+static bool is_decidable(const struct asb_action *action)
+{
+    bool is_file = action->kind == ASB_ACTION_FILE_READ || action->kind == ASB_ACTION_FILE_WRITE;
+
+    for (const char *const *alias = action->aliases; is_file && alias && *alias; alias++)
+        if (!asb_facts_is_path(*alias))
+            return false;
+    return !is_file || asb_facts_is_path(action->target);
+}
+
+static int pass_over(struct player *player, const struct asb_event *event)
+{
+    if (!event->redacted)
+        return asb_fail(player->error, EBADMSG, "it holds a name that no file could have");
+    note(player, ASB_RELIES_UNDECIDED, event);
+    return 0;
+}
+
+static int note_approval(struct player *player, const struct asb_event *event)
+{
+    if (event->cause == 0)
+        player->run_approvals++;
+    else if (!asb_map_insert(&player->approvals, &event->cause, sizeof event->cause))
+        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
+    return 0;
+}
+
+/* A child run is covered by the approval of an ancestor. */
+static bool lacks_run_approval(const struct player *player)
+{
+    const struct asb_policy *policy = player->contexts[0].policy;
+
+    for (const struct asb_context *above = player->contexts[0].parent; above; above = above->parent)
+        if (above->policy->approval.required)
+            return false;
+    return policy->approval.required && player->run_approvals < policy->approval.quorum;
+}
+
 /* An answer is good once, for the action that was held. */
 static int use_approval(struct player *player, const struct asb_event *event)
 {
@@ -192,6 +231,8 @@ static int replay_action(struct player *player, const struct asb_event *event,
     if (rebuild(player, event, &action) < 0)
         return -ENOMEM;
     player->blurred |= event->redacted;
+    if (!is_decidable(&action))
+        return pass_over(player, event);
     player->alerts_seen = 0;
     enum asb_recollection recollection = asb_history_replay(&context, &action, &player->last);
     if (recollection != ASB_RECALLED_SAME) {
@@ -214,12 +255,16 @@ static int replay_command(struct player *player, const struct asb_event *event)
 
     if (!folder)
         return asb_fail_system(player->error, ENOMEM, "cannot replay it");
-    if (!event->argv || !event->argv[0] || strlen(folder) >= PATH_MAX)
+    if (!asb_facts_is_path(folder))
+        return pass_over(player, event);
+    if (!event->argv || !event->argv[0])
         return asb_fail(player->error, EBADMSG, "it is no command that could have been run");
     if (choose_context(player, event, &context) < 0)
         return -EBADMSG;
     if (event->toolchains < 0 || (size_t)event->toolchains > player->toolchains)
         return asb_fail(player->error, ENODATA, "its toolchains are not among those recorded");
+    if (lacks_run_approval(player))
+        return asb_fail(player->error, EBADMSG, "it needs approval, and too little was given");
     player->layout.toolchains.count = (size_t)event->toolchains;
     asb_firewall_replay(&context, folder, event->argv, event->recalled, &answer);
     asb_enforce_heed_account(event->decision.facts, &answer.decision);
@@ -274,9 +319,8 @@ static int play(struct player *player, const struct asb_event *event)
         return reload(player, event);
     else if (event->type == ASB_EVENT_CHILD_START)
         player->has_kin |= asb_decision_permits(&event->decision);
-    else if (asb_event_is(event, ASB_EVENT_APPROVAL, "given") && event->cause != 0 &&
-             !asb_map_insert(&player->approvals, &event->cause, sizeof event->cause))
-        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
+    else if (asb_event_is(event, ASB_EVENT_APPROVAL, "given"))
+        return note_approval(player, event);
     return 0;
 }
 
@@ -299,6 +343,8 @@ static int load(struct player *player, const struct asb_run_facts *run)
 
     if (!run->terms.policy || !run->layout)
         return asb_fail(player->error, ENODATA, "it holds no policy to replay with");
+    if (!asb_facts_layout_is_sound(run->layout))
+        return asb_fail(player->error, EBADMSG, "its layout holds a name that no file could have");
     player->layout = *run->layout;
     player->toolchains = run->layout->toolchains.count;
     int result =

@@ -214,6 +214,9 @@ int asb_digest_add(void *context, const struct asb_event *event)
         /* What is held comes again, with its answer. */
         if (event->decision.verdict != ASB_VERDICT_DENY)
             return 0;
+        /* The event before says why, and has the finding. */
+        if (event->type == ASB_EVENT_COMMAND_START && event->imposed)
+            return 0;
         digest->probes++;
         if (event->target && asb_path_below(event->target, "/proc"))
             return 0;

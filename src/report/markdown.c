@@ -175,11 +175,11 @@ static void add_traffic(struct asb_buffer *out, const struct asb_traffic *traffi
     size_t start = out->length;
     size_t at = 0;
 
-    if (traffic->total.connections == 0)
+    if (asb_traffic_total(traffic).connections == 0)
         return;
     asb_buffer_add_text(out, "\n### Hosts reached\n\n");
     for (; at < traffic->count && out->length - start < SECTION_BYTES; at++) {
-        if (traffic->hosts[at].use.connections == 0)
+        if (!asb_host_was_reached(&traffic->hosts[at]))
             continue;
         asb_buffer_add_text(out, "- ");
         add_code(out, traffic->hosts[at].name);

@@ -198,6 +198,9 @@ static const struct {
     {"allowed_tools", allow_tool},
     {"denied_tools", except_entry},
     {ASB_RULE_GRANT, widen_scope},
+    {"require_human_approval", NULL,
+     "an approver makes a token with 'agent-sandbox approve --key FILE --policy FILE -- "
+     "COMMAND...', and --approval-token takes it"},
     {"anomalies.unusual_paths", NULL, "if this is ordinary work, lower its sensitivity"},
     {"anomalies.*", NULL, "if this is ordinary work, raise its threshold"},
 };

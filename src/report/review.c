@@ -131,7 +131,7 @@ static void add_hosts(struct asb_buffer *out, const struct asb_traffic *traffic)
     for (size_t i = 0; i < traffic->count; i++) {
         const struct asb_network_use *use = &traffic->hosts[i].use;
 
-        if (use->connections == 0)
+        if (!asb_host_was_reached(&traffic->hosts[i]))
             continue;
         asb_json_raw(out, NULL, "{");
         asb_json_text(out, "host", traffic->hosts[i].name);

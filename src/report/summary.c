@@ -9,7 +9,7 @@
 
 enum {
     NAME_WIDTH = 120,
-    DETAIL_WIDTH = 200,
+    DETAIL_WIDTH = 600,
     MOST_NAMES = 3,
     MOST_GROUPS = 6,
     MOST_PROBE_GROUPS = 2,
@@ -79,10 +79,11 @@ static void add_traffic(const struct asb_summary *summary, struct asb_buffer *ou
 {
     const struct asb_traffic *traffic = &summary->digest->traffic;
     size_t most = summary->unfolded ? ASB_TRAFFIC_MAX_HOSTS : MOST_NAMES + 1;
+    struct asb_network_use total = asb_traffic_total(traffic);
     size_t reached = 0;
 
     for (size_t i = 0; i < traffic->count; i++) {
-        if (traffic->hosts[i].use.connections == 0 || reached++ >= most)
+        if (!asb_host_was_reached(&traffic->hosts[i]) || reached++ >= most)
             continue;
         if (reached == 1)
             start_line(summary, out, "reached ");
@@ -95,7 +96,7 @@ static void add_traffic(const struct asb_summary *summary, struct asb_buffer *ou
         asb_buffer_format(out, " and %s%zu more", traffic->overflowed ? "at least " : "",
                           (reached > most ? reached - most : 0) + traffic->overflowed);
     asb_buffer_add_text(out, " (");
-    asb_traffic_describe(out, &traffic->total);
+    asb_traffic_describe(out, &total);
     asb_buffer_add_text(out, ")\n");
 }
 
@@ -141,13 +142,18 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
     const struct asb_finding_kind *kind = asb_finding_kind(group->decision.finding);
     const struct asb_refused_target *first = &group->targets[0];
     const char *names[ASB_DIGEST_MAX_TARGETS] = {0};
+    bool self_explained = group->type == ASB_EVENT_GRANT_REFUSED && first->detail;
 
     for (size_t i = 0; i < group->target_count; i++)
         names[i] = group->targets[i].name;
     start_line(summary, out, "");
-    asb_wording_refusal(out, group->type, group->operation, &group->decision);
-    asb_buffer_add_byte(out, ' ');
-    add_names(out, names, group->unlisted > 0 ? MOST_NAMES : group->target_count);
+    if (self_explained) {
+        asb_buffer_add_text(out, "nothing ran");
+    } else {
+        asb_wording_refusal(out, group->type, group->operation, &group->decision);
+        asb_buffer_add_byte(out, ' ');
+        add_names(out, names, group->unlisted > 0 ? MOST_NAMES : group->target_count);
+    }
     asb_buffer_add_text(out, group->unlisted > 0 ? " and many more" : "");
     if (group->count > group->target_count)
         asb_buffer_format(out, " (%" PRIu64 " times)", group->count);
@@ -161,7 +167,7 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
         asb_buffer_format(out, " [%s, %s]", kind->id, asb_level_name(kind->level));
     asb_buffer_add_byte(out, '\n');
 
-    if (!group->decision.rule[0])
+    if (!group->decision.rule[0] || self_explained)
         return;
     start_line(summary, out, "  by ");
     asb_advice_add_with_rule(out, group, NULL, summary->run);

@@ -27,11 +27,11 @@ static void name_host(const struct asb_event *event, char name[NAME_BYTES])
                  asb_text_starts(event->target, "https:") ? 443 : 80);
 }
 
-static struct asb_network_use *find(const struct asb_traffic *traffic, const char *name)
+static struct asb_host_use *find(const struct asb_traffic *traffic, const char *name)
 {
     for (size_t i = 0; i < traffic->count; i++)
         if (strcmp(traffic->hosts[i].name, name) == 0)
-            return &traffic->hosts[i].use;
+            return &traffic->hosts[i];
     return NULL;
 }
 
@@ -73,11 +73,34 @@ int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event)
     if (event->type == ASB_EVENT_NET_CONNECT && counts(event) && !find(traffic, name) &&
         add_host(traffic, name) < 0)
         return -ENOMEM;
-    struct asb_network_use *use = find(traffic, name);
-    if (use)
-        tally(use, event);
-    tally(&traffic->total, event);
+    tally(&traffic->all, event);
+
+    struct asb_host_use *host = find(traffic, name);
+    if (!host)
+        return 0;
+    tally(&host->use, event);
+    if (event->address && asb_decision_permits(&event->decision))
+        host->address_allowed = true;
+    else if (event->address)
+        host->address_refused = true;
     return 0;
+}
+
+struct asb_network_use asb_traffic_total(const struct asb_traffic *traffic)
+{
+    struct asb_network_use total = traffic->all;
+
+    for (size_t i = 0; i < traffic->count; i++) {
+        const struct asb_network_use *use = &traffic->hosts[i].use;
+
+        if (asb_host_was_reached(&traffic->hosts[i]))
+            continue;
+        total.connections -= use->connections;
+        total.requests -= use->requests;
+        total.sent_bytes -= use->sent_bytes;
+        total.received_bytes -= use->received_bytes;
+    }
+    return total;
 }
 
 void asb_traffic_describe(struct asb_buffer *out, const struct asb_network_use *use)

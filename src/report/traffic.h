@@ -16,17 +16,28 @@ struct asb_network_use {
 struct asb_host_use {
     char *name; /* HOST:PORT, or a socket's name */
     struct asb_network_use use;
+    bool address_refused;
+    bool address_allowed;
 };
 
 /* A zeroed one is empty and ready. */
 struct asb_traffic {
-    struct asb_network_use total;
+    struct asb_network_use all;
     size_t count;
     struct asb_host_use *hosts; /* in order of appearance */
     bool overflowed;            /* further hosts count only in the total */
 };
 
 ASB_MUST_CHECK int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event);
+
+/* A name that was allowed is not reached if all that it resolved to was refused. */
+static inline bool asb_host_was_reached(const struct asb_host_use *host)
+{
+    return host->address_allowed || !host->address_refused;
+}
+
+/* The use of the hosts that were reached. */
+struct asb_network_use asb_traffic_total(const struct asb_traffic *traffic);
 
 /* Appends such as "2 connections, 5 requests, 1.2 kB out, 3.0 MB in". */
 void asb_traffic_describe(struct asb_buffer *out, const struct asb_network_use *use);

@@ -63,6 +63,17 @@ def test_hosts_are_folded_into_one_line(scene):
     assert said(scene, [event("net.lookup", "a.example"), event("tool.call", "search")]) == []
 
 
+def test_a_name_whose_address_is_refused_is_not_reached(scene):
+    again = {"facts": AGAIN, "address": "10.0.0.1"}
+    events = [
+        event("net.connect", HOST),
+        refusal("net.connect", HOST, "builtin.address", "AS007", **again),
+    ]
+    refused, advice = said(scene, events)
+    assert refused.startswith(f"refused to connect to {HOST}")
+    assert advice.endswith('add "10.0.0.1" to network.private_addresses')
+
+
 def test_the_closing_lines_tell_all_that_befell_a_run(scene):
     lines = said(scene, EVERYTHING)
     assert lines[1:6] == [
@@ -73,7 +84,7 @@ def test_the_closing_lines_tell_all_that_befell_a_run(scene):
         "quarantined worker: by hand",
     ]
     starts = [
-        "refused the authority of old.grant: it has expired [AS010",
+        "nothing ran: it has expired [AS010",
         "noticed anomalies.network_burst: 31 in 30 s [AS013",
         "drifted from the plan, at x [AS012",
         "refused to look up example.org [AS007",
@@ -135,7 +146,8 @@ def test_the_tree_shows_contacts_and_child_runs(scene):
     assert "agent      planner/worker (claimed, not proven)\n" in text
     assert f"approvers  bob\nparent     {CHILD}\n" in text
     assert (
-        f"├─ curl\n│    @ connected to {HOST}\n│    @ sent GET https://api.example.com/v1, with KEY\n"
+        f"├─ curl\n│    @ connected to {HOST}\n"
+        "│    @ sent GET https://api.example.com/v1, with KEY\n"
         f"└─ sub-agent planner/worker/tester: pytest  [run {CHILD}]  (exit 3)\n"
     ) in text
     assert f"agent planner/worker, for alice, child of {CHILD})" in scene.run("runs").stdout
