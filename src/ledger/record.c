@@ -163,7 +163,7 @@ static int link_to_store(const struct asb_state *state, struct asb_record *recor
 int asb_record_open(const struct asb_state *state, const char *name, struct asb_record *record,
                     struct asb_error *error)
 {
-    bool looks_like_id = name[0] != '\0' && name[strspn(name, "0123456789abcdefABCDEF-")] == '\0';
+    bool looks_like_id = name[0] != '\0' && name[strspn(name, "0123456789abcdefsABCDEFS-")] == '\0';
     bool names_a_run = looks_like_id || strcasecmp(name, "last") == 0;
 
     /* A run's name wins over a file's, since the sandbox may have made a file of that name. */

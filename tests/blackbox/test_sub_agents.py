@@ -1,0 +1,336 @@
+"""exec inside a sandbox: a child run, with at most its parent's authority."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from granting import WORK, issue, under
+from jail import SECRET
+
+# Holds a lock for as long as it lives, which shows from outside whether it does.
+LINGER = "flock {0}.lock sh -c 'touch {0}.up; exec sleep 600'"
+RAW_CLIENT = """
+import array, json, os, socket, struct
+
+def order(*argv, format=b"agent-sandbox.order/1", claimed=0):
+    words = b"".join(word.encode() + b"\\0" for word in argv)
+    fd = os.memfd_create("order")
+    os.write(fd, struct.pack("24sqII12I", format, 0, 0, 0, claimed or len(words), *[0] * 11) + words)
+    return fd
+
+def ask(*descriptors):
+    keeper = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    keeper.connect(os.environ["AGENT_SANDBOX_SOCKET"])
+    socket.send_fds(keeper, [b'{"request": "exec"}'], descriptors)
+    print(json.dumps(json.loads(keeper.recv(1 << 16))), flush=True)
+
+empty, writer = os.pipe()
+os.close(writer)
+"""
+
+
+def nest(jail):
+    jail.env["SUB"] = f"{jail.program} exec"
+    return jail
+
+
+@pytest.fixture
+def parent(jail):
+    return nest(jail)
+
+
+@pytest.fixture
+def one_parent(one_jail):
+    return nest(one_jail)
+
+
+def child_record(jail, number=0):
+    run = jail.events(type="child.start", decision="allow")[number]["target"]
+    return json.loads(jail.run("show", run, "--format", "receipt").stdout)
+
+
+def is_alive(jail, name):
+    return subprocess.run(["flock", "-n", jail.workspace / f"{name}.lock", "true"]).returncode != 0
+
+
+def start_three_levels(jail):
+    jail.put("middle", f"$SUB --agent low -- {LINGER.format('low')} &\n{LINGER.format('middle')}")
+    keeper = jail.begin(
+        f"$SUB --agent middle -- bash middle &\n{LINGER.format('top')} &\n"
+        "until [ -e go ]; do sleep 0.02; done; $SUB -- touch again"
+    )
+    for name in ("top", "middle", "low"):
+        jail.wait_for(f"{name}.up")
+    return keeper
+
+
+def test_a_child_is_like_any_command(parent):
+    parent.put("folder/input", "text\n")
+    done = parent.sh(
+        "cd folder; umask 027; echo own > $TMPDIR/private\n"
+        "GIVEN=value $SUB -- sh -c 'cat; echo $GIVEN $PWD; ls $TMPDIR; echo err >&2; : > made; exit 7'"
+        " < input > output 2> errors; echo $?\n"
+        "head -c 300000 /dev/urandom > bytes; cat bytes | $SUB -- cat | cmp - bytes && echo same\n"
+        "$SUB -- no-such-program; echo $?"
+    )
+    assert done.stdout == "7\nsame\n127\n"
+    assert parent.text("folder/output") == f"text\nvalue {parent.workspace}/folder\n"
+    assert parent.text("folder/errors").startswith("err\nagent-sandbox: added")
+    assert (parent.workspace / "folder/made").stat().st_mode & 0o777 == 0o640
+    assert parent.findings() == set()
+
+
+def test_receipts_link_into_a_tree_and_undo_covers_it(parent):
+    parent.put("old", "before\n")
+    parent.put("middle", "$SUB --agent low -- sh -c 'echo after > old'; touch new")
+    done = parent.sh("$SUB --agent middle --receipt middle.json --sarif middle.sarif -- sh middle")
+    assert done.returncode == 0, done.stderr
+
+    middle = json.loads(parent.text("middle.json"))
+    assert middle == child_record(parent)
+    assert json.loads(parent.text("middle.sarif"))["version"] == "2.1.0"
+    (end,) = parent.events(type="child.end")
+    assert (end["target"], end["root"]) == (middle["run"]["id"], middle["root"])
+    assert middle["run"]["parent"] == parent.record()["run"]["id"]
+    verdict = parent.run("verify", "--tree", "--replay", parent.receipt)
+    assert (verdict.returncode, verdict.stdout.count("valid")) == (0, 3), verdict.stdout
+
+    assert parent.run("undo", "last").returncode == 0
+    assert (parent.text("old"), parent.has("new")) == ("before\n", False)
+
+
+def test_a_child_narrows_and_cannot_widen(parent):
+    parent.keys |= {"allowed_paths_write": ["src/**", "docs/**"], "denied_commands": ["id"]}
+    parent.put(".env", SECRET)
+    parent.put("docs/page", "")
+    parent.put("narrow.yaml", "\ufeffallowed_paths_write: [src/**]\r\n")
+    wide = {
+        "mode": "audit",
+        "allowed_paths_write": ["**", f"{parent.neighbour}/**"],
+        "allowed_paths_read": ["**", f"{parent.neighbour}/**"],
+        "denied_paths": ["!.env"],
+        "denied_commands": ["!id"],
+        "allow_network": True,
+        "network": {"credentials": [{"env": "K", "hosts": ["a.test"], "command": "touch ran"}]},
+    }
+    parent.put("wide.yaml", json.dumps(wide))
+    parent.put("tries", f"touch src/$1 docs/$1 $1; cat .env {parent.neighbour}/notes.txt; id; :")
+    done = parent.sh("for name in narrow wide; do $SUB --policy $name.yaml -- sh tries $name; done")
+
+    paths = [folder + name for folder in ("src/", "docs/", "") for name in ("narrow", "wide")]
+    made = set(filter(parent.has, paths))
+    assert made == {"src/narrow", "src/wide", "docs/wide"}
+    assert SECRET not in done.stdout and "uid=" not in done.stdout
+    assert not parent.has("ran") and not (parent.home / "ran").exists()
+    assert "a sub-agent can only narrow" in done.stderr
+    assert child_record(parent, 1)["run"]["mode"] == "enforce"
+
+
+def test_a_child_gains_no_toolchain_and_no_secret(one_parent):
+    tool = one_parent.put(one_parent.neighbour / "bin/tool", f"#!/bin/sh\necho {SECRET}")
+    tool.chmod(0o755)
+    one_parent.env["MY_API_KEY"] = "wicker-basket-1234567890"
+    one_parent.put("child.yaml", "allowed_env: [MY_API_KEY]")
+    done = one_parent.sh(
+        f"$SUB -- {tool}; PATH={tool.parent}:$PATH $SUB -- tool\n"
+        "$SUB --policy child.yaml -- sh -c 'echo ${#MY_API_KEY}'"
+    )
+    assert done.stdout == "0\n"
+
+
+def test_a_childs_finding_fails_its_parent(one_parent):
+    one_parent.put("tries", "mkdir -p .github/workflows; touch .github/workflows/ci.yml; :")
+    assert one_parent.sh("$SUB -- sh tries; exit 0").returncode == 123
+
+
+def test_what_a_child_did_counts_in_its_parents_rules(one_parent):
+    one_parent.keys["rules"] = [
+        {
+            "id": "no-export",
+            "effect": "deny",
+            "action": "file.write",
+            "target": "export*",
+            "when": {"after": {"action": "file.read", "target": "customers"}},
+        }
+    ]
+    one_parent.put("customers", "")
+    one_parent.sh("touch export1; $SUB -- cat customers; touch export2; $SUB -- touch export3")
+    assert [one_parent.has(f"export{n}") for n in (1, 2, 3)] == [True, False, False]
+
+
+def test_a_scope_hands_on_part_of_the_grant(one_parent):
+    grant = issue(one_parent, **WORK | {"write": ["src/**", "docs/**"]}, max_depth=1)
+    one_parent.flags = under(one_parent, grant)
+    one_parent.put("docs/page", "")
+    one_parent.put("less.yaml", json.dumps(WORK | {"write": ["src/**"]}))
+    one_parent.put("more.yaml", json.dumps(WORK))
+    one_parent.put("tries", "touch src/made docs/made; $SUB -- touch src/deeper")
+    done = one_parent.sh(
+        "$SUB --agent tester --scope less.yaml --ttl 5m -- sh tries; echo $?\n"
+        "$SUB --agent greedy --scope more.yaml -- touch src/greedy; echo $?"
+    )
+    assert done.stdout == "126\n126\n"
+    made = [one_parent.has(path) for path in ("src/made", "docs/made", "src/deeper", "src/greedy")]
+    assert made == [True, False, False, False]
+    (refused,) = one_parent.events(type="child.start", decision="deny")
+    assert (refused["agent"], refused["rule"]) == ("planner/greedy", "grant")
+    first = child_record(one_parent)["events"][0]
+    assert (first["principal"], first["agent"]) == ("alice@example.com", "planner/tester")
+
+
+def test_a_child_may_have_a_plan(one_parent):
+    steps = [
+        {"action": "process.exec", "target": "sh touches"},
+        {"action": "file.read", "target": "touches"},
+        {"action": "file.write", "target": "a"},
+    ]
+    one_parent.put("plan.yaml", json.dumps({"purpose": "one file", "steps": steps}))
+    one_parent.put("touches", "touch a b")
+    one_parent.sh("$SUB --plan plan.yaml -- sh touches")
+    assert (one_parent.has("a"), one_parent.has("b")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "key, value, each",
+    [
+        ("processes", 12, "sleep 30 & sleep 30 & sleep 30 & wait"),
+        (
+            "memory_bytes",
+            "100MB",
+            "python3 -c 'import time; x = b\"x\" * 50_000_000; time.sleep(30)'",
+        ),
+        ("disk_bytes", "10MB", "head -c 4000000 /dev/zero > $(mktemp big.XXXXXX); sleep 30"),
+        (
+            "cpu_seconds",
+            1,
+            "python3 -c 'import time\nwhile time.process_time() < 0.5: pass'; sleep 30",
+        ),
+    ],
+)
+def test_limits_hold_for_the_whole_tree(one_parent, key, value, each):
+    one_parent.keys["limits"] = {key: value}
+    one_parent.put("each", each)
+    done = one_parent.sh("for n in 1 2 3; do $SUB -- sh each & done; wait")
+    assert done.returncode == 124
+    assert [event["target"] for event in one_parent.events(type="limit")] == [f"limits.{key}"]
+
+
+def test_signals_reach_the_child_and_it_ends_with_its_starter(parent):
+    parent.put("waits", "trap 'echo caught; exit 5' TERM; touch ready; sleep 600 & wait")
+    done = parent.sh(
+        "$SUB -- sh waits & until [ -e ready ]; do sleep 0.01; done; kill $!; wait $!; echo $?\n"
+        f"$SUB -- {LINGER.format('one')} & until [ -e one.up ]; do sleep 0.01; done\n"
+        "kill -9 $!; flock one.lock echo gone\n"
+        f"$SUB -- {LINGER.format('two')} & until [ -e two.up ]; do sleep 0.01; done"
+    )
+    assert (done.returncode, done.stdout) == (0, "caught\n5\ngone\n")
+    assert not is_alive(parent, "two")
+    assert [end["exit_code"] for end in parent.events(type="child.end")] == [5, 124, 124]
+    assert parent.run("verify", "--tree", parent.receipt).returncode == 0
+
+
+def test_the_tree_dies_with_its_keeper(parent):
+    start_three_levels(parent).kill()
+    parent.outside("for name in top middle low; do flock -w 20 $name.lock true; done")
+
+
+@pytest.mark.parametrize("how", ["stop", "revoke"])
+def test_stopping_the_top_ends_every_level_before_it_returns(parent, how):
+    grant = issue(parent, **WORK)
+    parent.flags = under(parent, grant)
+    keeper = start_three_levels(parent)
+    done = parent.run(*(["stop", "last"] if how == "stop" else ["grant", "revoke", grant]))
+    assert done.returncode == 0, done.stderr
+    assert not any(is_alive(parent, name) for name in ("top", "middle", "low"))
+    assert parent.finish(keeper).returncode == 124
+    assert parent.run("verify", "--tree", parent.receipt).returncode == 0
+
+
+def test_severing_ends_the_subtree_and_bars_another(one_parent):
+    keeper = start_three_levels(one_parent)
+    assert one_parent.run("sever", "last").returncode == 0
+    assert [is_alive(one_parent, name) for name in ("top", "middle", "low")] == [True, False, False]
+    one_parent.put("go", "")
+    assert one_parent.finish(keeper).returncode == 126
+    assert not one_parent.has("again")
+
+
+def test_quarantine_freezes_the_children_too(one_parent):
+    one_parent.flags = ["--agent", "boss"]
+    one_parent.put("ticks", "exec 3>> log; until [ -e go ]; do echo >&3; done")
+    keeper = one_parent.begin("$SUB -- sh ticks")
+    one_parent.wait_for("log")
+    assert one_parent.run("quarantine", "boss").returncode == 0
+    size = len(one_parent.text("log"))
+    one_parent.put("go", "")
+    time.sleep(0.1)
+    assert (len(one_parent.text("log")), keeper.poll()) == (size, None)
+    one_parent.run("release", "boss")
+    assert one_parent.finish(keeper).returncode == 0
+
+
+def test_a_childs_keeper_that_is_killed_leaves_the_tree_incomplete(one_parent):
+    keeper = one_parent.begin(f"$SUB -- {LINGER.format('child')}; echo $?; flock child.lock true")
+    one_parent.wait_for("child.up")
+    for pid in Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text().split():
+        if Path(f"/proc/{pid}/comm").read_text() == "asb-sub-agent\n":
+            os.kill(int(pid), signal.SIGKILL)
+    assert one_parent.finish(keeper).stdout == "125\n"
+    assert one_parent.run("verify", "--tree", one_parent.receipt).returncode == 3
+
+
+def test_depth_has_a_limit(one_parent):
+    one_parent.put("deeper", "echo >> levels; $SUB -- sh deeper")
+    done = one_parent.exec("sh", "deeper")
+    assert len(one_parent.text("levels")) == 17
+    assert "may be nested 16 deep" in done.stderr
+
+
+def test_bad_usage_says_why_and_starts_nothing(one_parent):
+    one_parent.put("wrong.yaml", "\nalowed_commands: []")
+    one_parent.put("extends.yaml", f"extends: {one_parent.neighbour}/notes.txt")
+    one_parent.put(".env", SECRET)
+    cases = {
+        "--policy wrong.yaml": "wrong.yaml:2: unknown key",
+        "--policy extends.yaml": "always extends its parent's",
+        "--policy .env": "cannot read .env: Permission denied",
+        "--grant x": "takes no --grant",
+        "--allow-host a.test": "takes no --allow-host",
+        "--ttl soon": "--ttl",
+        "--agent 'a/b'": "a/b",
+        "--receipt /etc/receipt/x": "cannot write the receipt",
+    }
+    done = one_parent.sh("".join(f"$SUB {words} -- touch ran 2>&1; echo =$?\n" for words in cases))
+    answers = done.stdout.split("=125\n")
+    assert [part in answer for part, answer in zip(cases.values(), answers[:-1], strict=True)] == [
+        True
+    ] * len(cases)
+    assert not one_parent.has("ran") and SECRET not in done.stdout
+    assert "inside a sandbox" in one_parent.run("exec", "--ttl", "1h", "--", "true").stderr
+
+
+def test_the_keeper_takes_nothing_that_would_lend_its_powers(one_parent):
+    one_parent.put(".env", SECRET)
+    os.mkfifo(one_parent.workspace / ".env.pipe")
+    done = one_parent.python(
+        RAW_CLIENT
+        + """
+file = os.open("log", os.O_WRONLY | os.O_CREAT)
+ask(order("true"), empty, 2, 2)
+ask(order("cat", "/dev/stdin"), os.open(".env", os.O_PATH), 1, 2)
+ask(order("cat", "/dev/stdin"), os.open(".env.pipe", os.O_PATH), 1, 2)
+ask(order("true"), empty, file, 2)
+ask(order("true"))
+ask(empty, empty, 2, 2)
+ask(order("true", format=b"agent-sandbox.order/9"), empty, 2, 2)
+ask(order("true", claimed=99), empty, 2, 2)
+ask(order("true", claimed=2**32 - 1), empty, 2, 2)
+ask(order(), empty, 2, 2)
+"""
+    )
+    codes = [json.loads(line)["exit_code"] for line in done.stdout.splitlines()]
+    assert codes == [0] + [125] * 9
