@@ -43,6 +43,7 @@ NAMES = {
     "host.example.com": [HOST],
     "loopback.example.com": ["127.0.0.1"],
 }
+FILE_SIZES = {"medium": 16 << 20, "large": 1 << 30}
 PROXY_LOGIN = ("employee", "lanyard")
 
 PATH = "/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin:/usr/bin:/bin"
@@ -117,7 +118,7 @@ http {{
         ssl_certificate site.crt;
         root sites/$host;
         location = /hello {{ access_log off; return 200 'hello\\n'; }}
-        location = /large {{ access_log off; root .; }}
+        location ~ ^/(large|medium)$ {{ access_log off; root .; }}
         location / {{ try_files $uri $uri/index.html @origin; types {{ text/html html; }} }}
         location @origin {{
             proxy_pass http://127.0.0.1:8080;
@@ -253,8 +254,9 @@ class Lab:
         }
         for path, text in files.items():
             self._put(path, text)
-        with open(self.root / "large", "wb") as large:
-            large.truncate(1 << 30)
+        for name, size in FILE_SIZES.items():
+            with open(self.root / name, "wb") as file:
+                file.truncate(size)
 
     def _start(self) -> None:
         with open(self.root / "errors.log", "wb") as errors:

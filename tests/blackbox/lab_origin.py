@@ -1,6 +1,7 @@
 """The web application behind every site of the lab.
 
-/hello, /large        (nginx only) six bytes; a gibibyte
+/hello                six bytes, from nginx itself
+/medium, /large       16 MiB and 1 GiB, from nginx itself
 /bytes/N, /chunks/N   N bytes with a length; N small chunks and a trailer
 /events/KEY           server-sent events: one at once, and the next only after /release/KEY
 /socket               a WebSocket that echoes
