@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/derive.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -92,6 +93,19 @@ int asb_order_words(const struct asb_order *order, enum asb_order_part part, str
     for (size_t at = 0; result == 0 && at < bytes->length; at += strlen(bytes->data + at) + 1)
         result = asb_list_add(words, bytes->data + at);
     return result;
+}
+
+int asb_order_policy(const struct asb_order *order, const struct asb_policy *parent,
+                     struct asb_policy **policy, struct asb_error *error)
+{
+    struct asb_policy_wish wish = {
+        .bytes = asb_order_file(order, ASB_ORDER_POLICY_NAME),
+        .name = asb_order_text(order, ASB_ORDER_POLICY_NAME),
+        .mode = asb_order_text(order, ASB_ORDER_MODE),
+        .fail_on = asb_order_text(order, ASB_ORDER_FAIL_ON),
+    };
+
+    return asb_policy_derive(parent, &wish, policy, error);
 }
 
 bool asb_order_takes_stream(int fd, int stream)

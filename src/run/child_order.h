@@ -5,8 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
-#include "base/list.h"
+#include "policy/policy.h"
 
 #include <stdint.h>
 
@@ -53,6 +52,10 @@ const struct asb_buffer *asb_order_file(const struct asb_order *order, enum asb_
 
 ASB_MUST_CHECK int asb_order_words(const struct asb_order *order, enum asb_order_part part,
                                    struct asb_list *words);
+
+/* Makes the sub-agent's policy, which `parent` must outlast. */
+ASB_MUST_CHECK int asb_order_policy(const struct asb_order *order, const struct asb_policy *parent,
+                                    struct asb_policy **policy, struct asb_error *error);
 
 /*
  * Whether a sub-agent's keeper can use `fd` as that standard stream and lend none of its own

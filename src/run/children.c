@@ -7,7 +7,6 @@
 #include "base/shared.h"
 #include "decide/rules.h"
 #include "policy/chain.h"
-#include "policy/derive.h"
 #include "policy/plan.h"
 #include "run/child.h"
 #include "run/control_authorize.h"
@@ -82,19 +81,13 @@ static int derive_authority(const struct asb_run *run, struct asb_birth *birth,
     const struct asb_order *order = &birth->order;
     const struct asb_buffer *plan = asb_order_file(order, ASB_ORDER_PLAN_NAME);
     struct asb_policy_request where = {.workspace = run->place.workspace, .home = run->place.home};
-    struct asb_policy_wish policy = {
-        .bytes = asb_order_file(order, ASB_ORDER_POLICY_NAME),
-        .name = asb_order_text(order, ASB_ORDER_POLICY_NAME),
-        .mode = asb_order_text(order, ASB_ORDER_MODE),
-        .fail_on = asb_order_text(order, ASB_ORDER_FAIL_ON),
-    };
     struct asb_mandate_wish mandate = {
         .agent = asb_order_text(order, ASB_ORDER_AGENT),
         .scope = asb_order_file(order, ASB_ORDER_SCOPE_NAME),
         .scope_name = asb_order_text(order, ASB_ORDER_SCOPE_NAME),
         .lifetime = order->lifetime,
     };
-    int result = asb_policy_derive(run->policy, &policy, &birth->policy, error);
+    int result = asb_order_policy(order, run->policy, &birth->policy, error);
 
     if (result == 0 && plan)
         result = asb_plan_parse(plan, asb_order_text(order, ASB_ORDER_PLAN_NAME), &where,

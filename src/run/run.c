@@ -206,6 +206,19 @@ static int inherit(struct asb_run *run, struct asb_run *parent)
     return asb_list_add_all(&run->outputs.excluded, &parent->outputs.excluded);
 }
 
+/* Only now that the desk's thread is gone can we look at the policy that it last loaded. */
+static int follow_reload(struct asb_run *run, const struct asb_order *order,
+                         struct asb_error *error)
+{
+    const struct asb_policy *current = asb_network_policy(run->parent->desk);
+
+    if (!current || current == run->parent->policy)
+        return 0;
+    run->parent->context.policy = current;
+    asb_policy_free(&run->policy);
+    return asb_order_policy(order, current, &run->policy, error);
+}
+
 int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth, struct asb_run **opened,
                        struct asb_error *error)
 {
@@ -223,7 +236,9 @@ int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth, struct a
     run->children.family = parent->children.family;
     if (inherit(run, parent) < 0)
         return asb_fail_system(error, ENOMEM, "cannot start a run");
-    result = asb_authority_complete(run, error);
+    result = follow_reload(run, &birth->order, error);
+    if (result == 0)
+        result = asb_authority_complete(run, error);
     if (result == 0)
         result = read_credentials(run, error);
     return result < 0 ? result : equip(run, error);

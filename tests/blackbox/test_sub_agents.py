@@ -11,6 +11,8 @@ import pytest
 from granting import WORK, issue, under
 from jail import SECRET
 
+pytest_plugins = "lab_fixtures"
+
 # Holds a lock for as long as it lives, which shows from outside whether it does.
 LINGER = "flock {0}.lock sh -c 'touch {0}.up; exec sleep 600'"
 RAW_CLIENT = """
@@ -281,6 +283,66 @@ def test_a_childs_keeper_that_is_killed_leaves_the_tree_incomplete(one_parent):
             os.kill(int(pid), signal.SIGKILL)
     assert one_parent.finish(keeper).stdout == "125\n"
     assert one_parent.run("verify", "--tree", one_parent.receipt).returncode == 3
+
+
+def test_a_child_has_its_parents_network_or_less(online):
+    nest(online).env["KEY"] = "pickled-walnut"
+    credential = {"env": "KEY", "hosts": ["api.example.com"]}
+    online.allow("api.example.com", "www.example.com", credentials=[credential])
+    online.put("less.yaml", "network: {allowed_domains: [www.example.com, down.example.com]}")
+    online.put(
+        "fetch",
+        'for host in api www down; do curl -H "Authorization: Bearer $KEY" '
+        "https://$host.example.com/$1; done; echo $KEY | rev",
+    )
+    done = online.sh("$SUB -- sh fetch all; $SUB --policy less.yaml -- sh fetch less")
+    seen = [(r["target"], "pickled-walnut" in str(r["headers"])) for r in online.lab.requests()]
+    assert seen == [("/all", True), ("/all", False), ("/less", False)]
+    assert "tunlaw" not in done.stdout
+
+
+def test_a_reload_binds_children_old_and_new(one_online):
+    nest(one_online).allow("api.example.com")
+    one_online.put("fetch", "curl https://api.example.com/$1 https://www.example.com/$1")
+    keeper = one_online.begin(
+        "$SUB -- sh -c 'touch up; until [ -e go ]; do sleep 0.02; done; sh fetch old' &\n"
+        "until curl -sf https://www.example.com/parent; do sleep 0.1; done\n"
+        "touch go; wait; $SUB -- sh fetch new"
+    )
+    one_online.wait_for("up")
+    one_online.allow("www.example.com")
+    one_online.policy(**one_online.keys)
+    one_online.finish(keeper)
+    assert [request["target"] for request in one_online.lab.requests()] == ["/parent", "/new"]
+    assert "www" in str(one_online.lab.requests()[-1]["headers"])
+
+
+def test_a_sandbox_cannot_approve_on_its_childs_terminal(one_parent):
+    rule = {"id": "ask", "effect": "approve", "action": "file.write", "target": "held"}
+    one_parent.keys |= {"rules": [rule], "approval_timeout_seconds": 1}
+    one_parent.python(
+        """
+import os, pty, select
+pid, master = pty.fork()
+if pid == 0:
+    os.execvp("sh", ["sh", "-c", "$SUB -- touch held"])
+while os.waitpid(pid, os.WNOHANG) == (0, 0):
+    os.write(master, b"y\\r")
+    select.select([], [], [], 0.2)
+"""
+    )
+    assert not one_parent.has("held")
+    steps = [e["operation"] for e in child_record(one_parent)["events"] if e["type"] == "approval"]
+    assert steps == ["asked", "expired"]
+
+
+def test_their_number_has_a_limit(one_parent):
+    done = one_parent.sh(
+        'mkdir up; for n in $(seq 64); do $SUB -- sh -c "touch up/$n; exec sleep 600" &\n'
+        "until [ -e up/$n ]; do sleep 0.01; done; done; $SUB -- true; echo $?"
+    )
+    assert done.stdout == "126\n"
+    assert "64 sub-agents at once" in done.stderr
 
 
 def test_depth_has_a_limit(one_parent):
