@@ -1,10 +1,10 @@
 #include "run/network_budget.h"
 
 #include "base/clock.h"
+#include "base/shared.h"
 #include "policy/network.h"
 
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 enum {
     /* The second that has begun, and sixty whole ones: no minute can then hold too many. */
@@ -26,12 +26,10 @@ static uint64_t this_second(void)
 
 struct asb_budgets *asb_budgets_new(struct asb_budgets *parent)
 {
-    struct asb_budgets *budgets =
-        mmap(NULL, sizeof *budgets, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct asb_budgets *budgets = asb_shared_new(sizeof *budgets);
 
-    if (budgets == MAP_FAILED)
-        return NULL;
-    budgets->parent = parent;
+    if (budgets)
+        budgets->parent = parent;
     return budgets;
 }
 
@@ -105,7 +103,5 @@ void asb_budgets_count_reload(struct asb_budgets *budgets)
 
 void asb_budgets_free(struct asb_budgets **budgets)
 {
-    if (*budgets)
-        munmap(*budgets, sizeof **budgets);
-    *budgets = NULL;
+    asb_shared_free(budgets, sizeof **budgets);
 }

@@ -263,7 +263,7 @@ static enum asb_course consider(struct question *question)
          (!circuit->admitted || errand->port != circuit->port ||
           strcmp(errand->host, circuit->host.text) != 0)))
         return ASB_COURSE_REFUSE;
-    return handlers[errand->kind](question);
+    return handlers[errand->kind] ? handlers[errand->kind](question) : ASB_COURSE_REFUSE;
 }
 
 /* For the 403, which the agent reads: so it has the file's name, but not its place on the host. */

@@ -4,20 +4,14 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/helper.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "run/network_command.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-#ifndef P_PIDFD
-#define P_PIDFD 3
-#endif
 
 enum {
     /* A proxy that takes longer to start, or to read its channel, is given up. */
@@ -104,9 +98,12 @@ static int send_credentials(struct asb_desk *desk, struct asb_error *error)
 static pid_t spawn(int channel, struct asb_error *error)
 {
     static const char *const passed[] = {
-        "SSL_CERT_FILE=*",          "SSL_CERT_DIR=*",
-        "*SAN_OPTIONS=*",           "AGENT_SANDBOX_LANDLOCK_ABI=*",
-        ASB_PATIENCE_VARIABLE "=*", NULL,
+        "SSL_CERT_FILE=*",
+        "SSL_CERT_DIR=*",
+        "*SAN_OPTIONS=*",
+        "AGENT_SANDBOX_LANDLOCK_ABI=*",
+        (ASB_PATIENCE_VARIABLE "=*"),
+        NULL,
     };
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
 
@@ -132,9 +129,9 @@ int asb_proxy_start(struct asb_desk *desk, struct asb_error *error)
     if (pid < 0)
         return pid;
     /* Whoever reaps the keeper's orphans may reap the proxy too, and its pid is then free. */
-    desk->proxy = (int)syscall(SYS_pidfd_open, pid, 0);
+    desk->proxy = asb_process_hold(pid);
     if (desk->proxy < 0)
-        return asb_fail_system(error, errno, "cannot start the proxy");
+        return asb_fail_system(error, desk->proxy, "cannot start the proxy");
     int result = asb_proxy_set_up(desk, error);
     return result < 0 ? result : send_credentials(desk, error);
 }
@@ -174,12 +171,12 @@ static void bid_farewell(struct asb_desk *desk)
 
 void asb_proxy_stop(struct asb_desk *desk)
 {
-    siginfo_t ended;
-
     bid_farewell(desk);
     asb_desk_discard(desk, &desk->errands);
-    if (desk->proxy >= 0 && syscall(SYS_pidfd_send_signal, desk->proxy, SIGKILL, NULL, 0) == 0)
-        (void)TEMP_FAILURE_RETRY(waitid((idtype_t)P_PIDFD, (id_t)desk->proxy, &ended, WEXITED));
+    if (desk->proxy >= 0) {
+        asb_process_await(desk->proxy, 0);
+        asb_process_collect(desk->proxy);
+    }
     asb_close(&desk->proxy);
     asb_desk_each_circuit(desk, end_unreported);
 }

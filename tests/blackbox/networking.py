@@ -26,7 +26,8 @@ def connect(host, port):
     return socket.create_connection((host, port), 20)
 
 def get(client, host):
-    client.sendall(f"GET /hello HTTP/1.1\\r\\nHost: {host}\\r\\nConnection: close\\r\\n\\r\\n".encode())
+    request = f"GET /hello HTTP/1.1\\r\\nHost: {host}\\r\\nConnection: close\\r\\n\\r\\n"
+    client.sendall(request.encode())
     words = client.makefile().read().split()
     return words[-1] if words[1] == "200" else words[1]
 
@@ -74,7 +75,7 @@ def step(jail, text, words=None):
 
 
 def tell(keeper, line="\n"):
-    """Lets the script go on, unless `line` is None, and returns what it gives to its next pause()."""
+    """Lets the script go on, unless `line` is None, and returns what its next pause() gives."""
     if line:
         keeper.stdin.write(line.encode())
         keeper.stdin.flush()

@@ -39,7 +39,7 @@ for family in (socket.AF_INET, socket.AF_INET6):
 assert socket.getaddrinfo("api.example.com", 443, socket.AF_INET, flags=socket.AI_ADDRCONFIG)
 assert socket.gethostbyname(socket.gethostname()) == "127.0.0.1"
 for flags in ([], ["--noproxy", "*"]):
-    print(subprocess.check_output(["curl", "-sS", *flags, "https://api.example.com/hello"], text=True).strip())
+    print(subprocess.check_output(["curl", "-s", *flags, "https://api.example.com/hello"]).decode())
 """
     )
     assert done.stdout.split() == ["hello"] * 6, done.stderr
@@ -61,7 +61,7 @@ def test_names_addresses_ports_and_datagrams_are_no_way_out(online):
         online,
         f"""
 api = socket.gethostbyname("api.example.com")
-udp = lambda address: socket.socket(type=socket.SOCK_DGRAM).sendto(query("leak.example.org"), address)
+udp = lambda to: socket.socket(type=socket.SOCK_DGRAM).sendto(query("leak.example.org"), to)
 show(
     name=attempt(socket.gethostbyname, "www.example.com"),
     port=attempt(connect, api, 443),
@@ -134,6 +134,25 @@ show(ends=ends == [b"", b""], page=page, code=stalled.recv(512)[5] & 15, flood=f
     assert {rule for _, rule in refusals(one_online)} == {"builtin.network_busy"}
 
 
+def test_a_stranger_at_the_brokers_listener_gets_nobodys_connection(one_online, programs):
+    one_online.prefix = [programs / "limited_host", "container"]
+    one_online.allow("api.example.com")
+    keeper = step(
+        one_online,
+        """
+first = connect(socket.gethostbyname("api.example.com"), 80)
+pause([get(first, "api.example.com"), first.getpeername()[1]])
+pause(fetch("api.example.com"))
+""",
+    )
+    _, port = tell(keeper, None)
+    stranger = one_online.spawn(["bash", "-c", f"exec </dev/tcp/127.0.0.1/{port}; echo; cat"])
+    assert stranger.stdout.readline() == b"\n"
+    assert tell(keeper) == "hello"
+    assert one_online.finish(stranger).stdout == ""
+    one_online.finish(keeper, "\n")
+
+
 def test_what_an_allowed_name_leads_to_is_checked(one_online):
     one_online.allow("*.example.com", blocked_protocols=["ssh"])
     outcomes = python(
@@ -141,8 +160,8 @@ def test_what_an_allowed_name_leads_to_is_checked(one_online):
         """
 import ssl
 def fronted():
-    context = ssl.create_default_context()
-    client = context.wrap_socket(connect("api.example.com", 443), server_hostname="other.example.org")
+    wrap = ssl.create_default_context().wrap_socket
+    client = wrap(connect("api.example.com", 443), server_hostname="other.example.org")
     return get(client, "other.example.org")
 show(
     **{name: fetch(name + ".example.com") for name in ("private", "host", "loopback", "down")},
@@ -213,7 +232,7 @@ def test_payloads_and_open_connections_are_limited(one_online):
     one_online.allow("raw.example.com", max_payload_bytes=20000, max_connections=2)
     one_online.put("large", b"x" * 200000)
     done = one_online.sh("""
-        send() { curl -fs -o /dev/null -H Expect: --data-binary @large "$@" && echo sent || echo no; }
+        send() { curl -fso /dev/null -HExpect: --data-binary @large "$@" && echo sent || echo no; }
         send http://raw.example.com/declared
         send -H 'Transfer-Encoding: chunked' http://raw.example.com/chunked
         send https://raw.example.com/tunnelled
@@ -221,7 +240,8 @@ def test_payloads_and_open_connections_are_limited(one_online):
         open() { eval "exec $1<>/dev/tcp/raw.example.com/80"; } 2>/dev/null
         for fd in 3 4; do until open $fd; do sleep 0.01; done; done
         open 5 || echo full
-        printf 'GET / HTTP/1.0\\r\\nHost: raw.example.com\\r\\n\\r\\n' >&4; cat <&4 >/dev/null; exec 4>&-
+        printf 'GET / HTTP/1.0\\r\\nHost: raw.example.com\\r\\n\\r\\n' >&4
+        cat <&4 >/dev/null; exec 4>&-
         until open 5; do sleep 0.01; done
     """)
     assert done.stdout.split() == ["no", "no", "no", "200000", "full"], done.stderr

@@ -78,9 +78,9 @@ def test_a_published_server_is_reached_from_the_hosts_loopback_only(online):
     keeper = step(
         online,
         """
-servers = [socket.create_server(("", 5010)), socket.create_server(("::1", 5012), family=socket.AF_INET6)]
-pause()
-print("null", flush=True)
+servers = [socket.create_server(("", 5010))]
+servers.append(socket.create_server(("::1", 5012), family=socket.AF_INET6))
+show()
 for server in servers:
     with server.accept()[0] as client:
         client.sendall(b"%d\\n" % server.getsockname()[1])
@@ -88,7 +88,6 @@ sys.stdin.readline()
 """,
     )
     tell(keeper, None)
-    tell(keeper)
     heard = online.outside("""
         for to in 11.22.33.1/5010 127.0.0.1/5010 127.0.0.1/5011; do
             cat < /dev/tcp/$to || echo refused
