@@ -26,6 +26,24 @@ inputs:
   signing-key:
     description: An Ed25519 private key in PEM form, from a secret. If empty, a key is made for this run alone
     default: ""
+  approval-token:
+    description: From a secret, for a policy that requires human approval; one a line for several approvers
+    default: ""
+  allow-host:
+    description: Hosts that the command may reach, as HOST or HOST:PORT, divided by commas or white space
+    default: ""
+  grant:
+    description: The text of a grant file to act under, from a secret
+    default: ""
+  trust:
+    description: Files of the public keys that may issue grants, one a line
+    default: ""
+  plan:
+    description: A plan file, whose steps are all that the command may do
+    default: ""
+  agent:
+    description: The agent's name, for the receipt and for rules
+    default: ""
 
 outputs:
   exit-code:
@@ -95,4 +113,10 @@ runs:
         AGENT_SANDBOX_SUMMARY: ${{ inputs.summary }}
         AGENT_SANDBOX_FAIL_ON: ${{ inputs.fail-on }}
         AGENT_SANDBOX_SIGNING_KEY: ${{ inputs.signing-key }}
+        AGENT_SANDBOX_APPROVAL_TOKEN: ${{ inputs.approval-token }}
+        AGENT_SANDBOX_ALLOW_HOST: ${{ inputs.allow-host }}
+        AGENT_SANDBOX_GRANT: ${{ inputs.grant }}
+        AGENT_SANDBOX_TRUST: ${{ inputs.trust }}
+        AGENT_SANDBOX_PLAN: ${{ inputs.plan }}
+        AGENT_SANDBOX_AGENT: ${{ inputs.agent }}
       run: exec bash "$GITHUB_ACTION_PATH/scripts/action/run"

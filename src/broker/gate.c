@@ -105,11 +105,34 @@ static const char *program_in_hand(const struct asb_broker *broker)
     return broker->program[0] ? broker->program : NULL;
 }
 
+static struct asb_action_digest subject_of(const struct asb_action *action)
+{
+    return asb_action_digest(action, &(struct asb_event){0});
+}
+
+static bool passed_before(const struct asb_trap *trap, const struct asb_action *action)
+{
+    struct asb_action_digest subject = subject_of(action);
+
+    for (size_t i = 0; i < trap->done_count; i++)
+        if (memcmp(&trap->done[i].subject, &subject, sizeof subject) == 0)
+            return true;
+    return false;
+}
+
 struct asb_decision asb_gate_peek(const struct asb_broker *broker, struct asb_action action)
 {
     action.time = broker->governed ? asb_clock_ms(CLOCK_REALTIME) : 0;
     action.program = program_in_hand(broker);
-    return asb_decide(&broker->setup.context, &action);
+    if (!broker->parking.current.resumed || !passed_before(&broker->parking.current, &action))
+        return asb_decide(&broker->setup.context, &action);
+
+    /* It may have used up a count itself. Whether it is the same action is seen when enforcing. */
+    action.facts |= ASB_FACT_AGAIN;
+    struct asb_decision decision = asb_decide(&broker->setup.context, &action);
+    decision.facts &= ~ASB_FACT_AGAIN;
+    decision.notable = true;
+    return decision;
 }
 
 struct asb_decision asb_gate_judge(const struct asb_broker *broker, enum asb_action_kind kind,
@@ -219,7 +242,7 @@ int asb_gate_enforce(struct asb_call *call, struct asb_action action, struct asb
     struct asb_action_digest digest = asb_action_digest(&action, &event);
 
     for (size_t i = 0; i < trap->done_count; i++)
-        if (memcmp(&trap->done[i], &digest, sizeof digest) == 0)
+        if (memcmp(&trap->done[i].action, &digest, sizeof digest) == 0)
             return 0;
     if (!was_asked(trap, &digest))
         result = enforce(call, action, event);
@@ -234,7 +257,7 @@ int asb_gate_enforce(struct asb_call *call, struct asb_action action, struct asb
         result = enforce(call, action, event);
     }
     if (result == 0 && trap->done_count < ASB_MAX_STEPS)
-        trap->done[trap->done_count++] = digest;
+        trap->done[trap->done_count++] = (struct asb_step_done){digest, subject_of(&action)};
     return result;
 }
 

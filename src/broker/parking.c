@@ -43,6 +43,7 @@ struct asb_action_digest asb_action_digest(const struct asb_action *action,
 static void make_current(struct asb_parking *parking, size_t place)
 {
     parking->current = parking->traps[place];
+    parking->current.resumed = true;
     parking->traps[place] = parking->traps[--parking->count];
 }
 
@@ -81,6 +82,7 @@ static bool is_restart(const struct asb_trap *trap, const struct seccomp_notif *
 static void start_afresh(struct asb_trap *trap)
 {
     trap->done_count = 0;
+    trap->resumed = false;
     trap->cause = 0;
     trap->answer = -1;
     trap->process = 0;

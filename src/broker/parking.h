@@ -25,7 +25,11 @@ struct asb_action_digest {
 struct asb_trap {
     struct seccomp_notif notification;
     /* Its actions that have gone ahead, which are not decided or counted again. */
-    struct asb_action_digest done[ASB_MAX_STEPS];
+    struct asb_step_done {
+        struct asb_action_digest action;
+        struct asb_action_digest subject; /* the same, whatever the operation */
+    } done[ASB_MAX_STEPS];
+    bool resumed; /* it has been dispatched before */
     size_t done_count;
 
     struct asb_action_digest asked;

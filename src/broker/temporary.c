@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "broker/gate.h"
 #include "decide/places.h"
 
 #include <fcntl.h>
@@ -11,7 +12,7 @@ static bool may_write(const struct asb_broker *broker, const char *path, unsigne
 {
     struct asb_action action = {ASB_ACTION_FILE_WRITE, path, NULL, facts};
 
-    return asb_decide(&broker->setup.context, &action).verdict == ASB_VERDICT_ALLOW;
+    return asb_gate_peek(broker, action).verdict != ASB_VERDICT_DENY;
 }
 
 static bool has_allowed_stem(const struct asb_broker *broker, const char *folder, const char *name)

@@ -24,12 +24,24 @@ struct grounds {
     char text[256]; /* follows the verb: "by hand" */
 };
 
-/* A run with no agent goes by its policy's name. */
-static const char *lineage_of(const struct asb_run *run)
-{
-    const char *lineage = run->mandate.identity.lineage;
+struct lineage {
+    char text[PATH_MAX];
+};
 
-    return lineage ? lineage : run->policy->name;
+/*
+ * A run with no agent goes by its policy's name, which then heads those of its sub-agents too. The
+ * sandbox chooses these, and must not be able to have some other agent marked.
+ */
+static struct lineage lineage_of(const struct asb_run *run)
+{
+    const struct asb_run *top = asb_run_above(run, ASB_ANCESTORS_MAX);
+    const char *named = run->mandate.identity.lineage;
+    bool headless = !top->mandate.identity.lineage;
+    struct lineage lineage;
+
+    snprintf(lineage.text, sizeof lineage.text, "%s%s%s", headless ? top->policy->name : "",
+             headless && named ? "/" : "", named ? named : "");
+    return lineage;
 }
 
 static void record(struct asb_run *run, const char *operation, const char *target,
@@ -129,7 +141,7 @@ static void stop(struct asb_run *run, const char *operation, const char *target,
     halt(run, true);
     stop_children(run, grounds);
     asb_fail(&restraint->reason, ECANCELED, "the run was stopped %s", reason);
-    record(run, operation, target, grounds, restraint->reason.message);
+    record(run, operation, target, grounds, reason);
 }
 
 static void freeze(struct asb_run *run, const char *agent, const struct grounds *grounds)
@@ -142,7 +154,7 @@ static void freeze(struct asb_run *run, const char *agent, const struct grounds 
     run->restraint.frozen = true;
     asb_fail(&sentence, 0, "%s was quarantined%s%s", agent, grounds->text[0] ? " " : "",
              grounds->text);
-    record(run, "quarantine", agent, grounds, sentence.message);
+    record(run, "quarantine", agent, grounds, "this run was frozen");
     asb_streams_say(run->streams,
                     "%s, and this run is frozen; 'agent-sandbox release %s' lets it go on, and "
                     "'agent-sandbox stop %s' ends it",
@@ -153,7 +165,7 @@ static void thaw(struct asb_run *run)
 {
     if (!run->restraint.frozen || run->restraint.stopped)
         return;
-    record(run, "release", lineage_of(run), &(struct grounds){0}, "the quarantine was lifted");
+    record(run, "release", lineage_of(run).text, &(struct grounds){0}, "this run went on");
     run->restraint.frozen = false;
     halt(run, false);
 }
@@ -161,7 +173,8 @@ static void thaw(struct asb_run *run)
 static void quarantine(struct asb_run *run, const struct asb_run *subject,
                        const struct grounds *grounds)
 {
-    const char *agent = lineage_of(subject);
+    struct lineage lineage = lineage_of(subject);
+    const char *agent = lineage.text;
     struct asb_error error;
 
     if (asb_mark_set(&run->state, ASB_RESPOND_QUARANTINE, agent, grounds->text, &error) < 0) {
@@ -181,21 +194,21 @@ static void revoke_grant(struct asb_run *run, const struct asb_link *link,
     if (asb_revoke(&run->state, link->id, link->expires, &reason) < 0)
         asb_fail_within(&reason, 0, "%s, but its grant still stands", grounds->text);
     else
-        asb_fail(&reason, 0, "and its grant revoked %s", grounds->text);
+        asb_fail(&reason, 0, "%s", grounds->text);
     stop(run, "revoke", link->id, grounds, reason.message);
     tell_all(run);
 }
 
 static void sever(struct asb_run *run, const struct grounds *grounds)
 {
-    const char *agent = run->mandate.identity.lineage;
     struct asb_error sentence;
 
     if (run->restraint.severed)
         return;
     run->restraint.severed = true;
     stop_children(run, grounds);
-    if (agent && asb_mark_set(&run->state, ASB_RESPOND_SEVER, agent, grounds->text, &sentence) < 0)
+    if (asb_mark_set(&run->state, ASB_RESPOND_SEVER, lineage_of(run).text, grounds->text,
+                     &sentence) < 0)
         asb_fail_within(&sentence, 0, "its sub-agents were cut off %s, in this run only",
                         grounds->text);
     else
@@ -206,9 +219,12 @@ static void sever(struct asb_run *run, const struct grounds *grounds)
 static struct grounds grounds_of(const struct asb_decision *alarm, uint64_t cause, const char *by)
 {
     struct grounds grounds = {alarm, cause};
+    bool named = alarm->rule && alarm->pattern && strcmp(alarm->rule, ASB_RULE_RULES) == 0;
 
-    snprintf(grounds.text, sizeof grounds.text, "by %s%s%s%s%s", alarm->rule ? alarm->rule : "hand",
-             alarm->pattern ? ": " : "", alarm->pattern ? alarm->pattern : "",
+    snprintf(grounds.text, sizeof grounds.text, "by %s%s%s%s", named ? "rule " : "",
+             named         ? alarm->pattern
+             : alarm->rule ? alarm->rule
+                           : "hand",
              by ? ", through run " : "", by ? by : "");
     return grounds;
 }
@@ -242,21 +258,17 @@ void asb_contain_abandon(struct asb_run *run)
 
 bool asb_contain_is_quarantined(const struct asb_run *run, char agent[PATH_MAX])
 {
-    for (const struct asb_run *each = run; each; each = each->parent)
-        if (asb_mark_covers(&run->state, ASB_RESPOND_QUARANTINE, lineage_of(each), agent))
-            return true;
-    return false;
+    return asb_mark_covers(&run->state, ASB_RESPOND_QUARANTINE, lineage_of(run).text, agent);
 }
 
 bool asb_contain_is_severed(const struct asb_run *run)
 {
-    const char *lineage = run->mandate.identity.lineage;
     char agent[PATH_MAX];
 
     for (const struct asb_run *each = run; each; each = each->parent)
         if (each->line.alarms->severed)
             return true;
-    return lineage && asb_mark_covers(&run->state, ASB_RESPOND_SEVER, lineage, agent);
+    return asb_mark_covers(&run->state, ASB_RESPOND_SEVER, lineage_of(run).text, agent);
 }
 
 void asb_contain_review(struct asb_run *run)

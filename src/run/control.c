@@ -2,12 +2,13 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
+#include "base/shared.h"
 #include "broker/claims.h"
 #include "run/control_client.h"
 #include "run/run.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <signal.h>
 
 static void contain_on_request(struct asb_run *run, struct asb_caller *caller,
                                enum asb_response response)
@@ -27,7 +28,6 @@ static void serve_stop(struct asb_run *run, struct asb_caller *caller)
 
 static void serve_sever(struct asb_run *run, struct asb_caller *caller)
 {
-    asb_json_integer(&caller->reply, "children", (int64_t)run->restraint.children.count);
     contain_on_request(run, caller, ASB_RESPOND_SEVER);
 }
 
@@ -103,14 +103,11 @@ bool asb_control_sent(int code)
 static int open_line(struct asb_run *run)
 {
     struct asb_watch *watch = &run->control.petitions;
-    void *shared = mmap(NULL, sizeof *run->line.alarms, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct asb_alarms *shared = asb_shared_new(sizeof *shared);
     int ends[2];
 
-    if (shared == MAP_FAILED)
-        return -errno;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
-        munmap(shared, sizeof *run->line.alarms);
+    if (!shared || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+        asb_shared_free(&shared, sizeof *shared);
         return -errno;
     }
     run->line = (struct asb_hotline){ends[0], shared};
@@ -181,6 +178,5 @@ void asb_control_close(struct asb_run *run)
     asb_watch_remove(&run->watches, &control->petitions);
     asb_close(&control->petitions.fd);
     asb_close(&run->line.socket);
-    munmap(run->line.alarms, sizeof *run->line.alarms);
-    run->line.alarms = NULL;
+    asb_shared_free(&run->line.alarms, sizeof *run->line.alarms);
 }

@@ -174,8 +174,11 @@ static void reply(struct asb_caller *caller, const struct asb_decision *decision
     asb_caller_answer(caller);
 }
 
-static void decide(struct asb_run *run, struct question *question)
+/* Returns false if the question is to be held and cannot be. */
+static bool decide_with(struct asb_run *run, const struct asb_enforcer *enforcer,
+                        struct question *question)
 {
+    struct asb_action *action = &question->query.action;
     struct asb_event event = {
         .jail = run->commands,
         .pid = question->pid,
@@ -186,22 +189,34 @@ static void decide(struct asb_run *run, struct question *question)
     struct asb_ruling ruling;
 
     if (asb_hotline_is_halted(&run->line))
-        question->query.action.facts |= ASB_FACT_QUARANTINED;
-    if (asb_enforce(&run->enforcer, &question->query.action, &event, &ruling) < 0) {
+        action->facts |= ASB_FACT_QUARANTINED;
+    if (asb_enforce(enforcer, action, &event, &ruling) < 0) {
         asb_caller_refuse(question->caller, "the question could not be recorded");
-        return;
+        return true;
     }
     asb_petition_contain(&run->line, &ruling, &event);
     if (ruling.course != ASB_COURSE_HOLD || question->cause != 0) {
         reply(question->caller, &event.decision);
-        return;
+        return true;
     }
     question->cause = event.index;
-    question->answer.fd = asb_petition_hold(&run->line, &question->query.action, &event);
-    if (question->answer.fd < 0 || asb_watch_add(&run->watches, &question->answer) < 0) {
+    question->answer.fd = asb_petition_hold(&run->line, action, &event);
+    return question->answer.fd >= 0 && asb_watch_add(&run->watches, &question->answer) == 0;
+}
+
+static void decide(struct asb_run *run, struct question *question)
+{
+    enum asb_action_kind kind = question->query.action.kind;
+    /* Only the desk knows the network's rules once they have been reloaded. */
+    struct asb_desk *desk = kind == ASB_ACTION_NET_LOOKUP || kind == ASB_ACTION_NET_CONNECT ||
+                                    kind == ASB_ACTION_HTTP_REQUEST
+                                ? run->desk
+                                : NULL;
+    const struct asb_enforcer *enforcer = asb_network_borrow(desk, &run->enforcer);
+
+    while (!decide_with(run, enforcer, question))
         question->query.action.facts |= ASB_FACT_UNAPPROVED;
-        decide(run, question);
-    }
+    asb_network_give_back(desk);
 }
 
 static void on_answer(struct asb_run *run, void *owner)

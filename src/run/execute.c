@@ -133,16 +133,15 @@ static void point_at(const struct execution *execution, const struct asb_firewal
 static int refuse(const struct execution *execution, struct asb_event *event,
                   struct asb_error *error)
 {
-    struct asb_error failure;
+    struct asb_error reason = *error;
 
     event->type = ASB_EVENT_COMMAND_START;
     event->target = event->argv[0];
-    event->detail = error->message;
+    event->detail = reason.message;
     event->imposed = true;
-    if (record(execution, event, &failure) == 0)
-        return ASB_EXIT_CANNOT_RUN;
-    *error = failure;
-    return ASB_EXIT_CANNOT_START;
+    /* The closing lines tell it. */
+    error->message[0] = '\0';
+    return record(execution, event, error) < 0 ? ASB_EXIT_CANNOT_START : ASB_EXIT_CANNOT_RUN;
 }
 
 /* Returns 0 if the command may start, or else the exit code. */

@@ -7,19 +7,21 @@ import shutil
 import signal
 import subprocess
 
+import granting
 import pytest
 import yaml
-from scene import PROGRAM, REPOSITORY, Scene
+from scene import BUILD, PROGRAM, REPOSITORY, Scene
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 SCRIPTS = REPOSITORY / "scripts/action"
+PROGRAMS = sorted(BUILD.glob("agent-sandbox*"))
 USES = "example/agent-sandbox@v1"
 
 # Stands in for the source, so that a cache miss takes a second. ASB_COLD_BUILD=1 really builds.
 QUICK_BUILD = f"""\
 cmake_minimum_required(VERSION 3.22)
 project(quick NONE)
-add_custom_target(agent-sandbox COMMAND cp "{PROGRAM}" .)
+add_custom_target(agent-sandbox COMMAND cp {" ".join(map(str, PROGRAMS))} .)
 """
 CACHE_MOCK = {
     "restore": 'if [ -d "$STORE/$KEY" ]; then cp -a "$STORE/$KEY/." "$PLACE"; '
@@ -255,7 +257,8 @@ class Steps:
 
     def start(self, script, **env):
         if script == "run":
-            shutil.copy(PROGRAM, self.folder)
+            for program in PROGRAMS:
+                shutil.copy(program, self.folder)
         return self.scene.spawn(["bash", SCRIPTS / script], env=self.scene.env | env)
 
     def finish(self, child):
@@ -292,6 +295,8 @@ def test_a_hit_installs_missing_libraries_and_a_useless_one_is_rebuilt(steps):
         assert steps.done.returncode == 0, steps.done.stderr
         assert (steps.folder / "log").read_text() == "install build\n"
         assert program.read_bytes() == (cached.encode() if kept else PROGRAM.read_bytes())
+    for place in steps.folder, steps.cache:
+        assert (place / "agent-sandbox-proxy").exists()
 
 
 @pytest.mark.parametrize("summary", ["true", "FALSE"])
@@ -349,3 +354,34 @@ def test_it_warns_of_what_a_pull_request_could_have_written(steps):
     for workspace, warns in (steps.source, True), (steps.scene.workspace, False):
         steps.run("prepare", GITHUB_WORKSPACE=str(workspace))
         assert ("::warning::" in steps.done.stdout) == warns
+
+
+def test_a_standing_token_from_a_secret_lets_the_step_run(steps):
+    private, public = granting.key(steps.scene)
+    policy = str(steps.scene.policy(require_human_approval=True, approvers=[str(public)]))
+    words = ["--key", private, "--policy", policy, "--standing", "--ttl", "30d"]
+    token = steps.scene.run("approve", *words, "--", "bash", "-c", "true").stdout
+    for secret, code in ("", "126"), (token, "0"), (token, "0"):
+        outputs = steps.run("run", AGENT_SANDBOX_POLICY=policy, AGENT_SANDBOX_APPROVAL_TOKEN=secret)
+        assert outputs["exit-code"] == code, steps.done.stdout
+
+
+def test_a_grant_a_plan_and_hosts_reach_exec(steps):
+    grant = granting.issue(steps.scene, **granting.WORK).read_text()
+    plan = steps.scene.put(
+        steps.scene.root / "plan.yaml",
+        "purpose: greet\nsteps: [{action: process.exec, target: '*'}]\n",
+    )
+    inputs = {
+        "GRANT": grant,
+        "TRUST": f"{granting.key(steps.scene, 'bob')[1]}\r\n\n{granting.key(steps.scene)[1]}",
+        "PLAN": str(plan),
+        "ALLOW_HOST": "one.example, two.example:8443\n*.three.example",
+        "COMMAND": "env",
+    }
+    outputs = steps.run("run", **{f"AGENT_SANDBOX_{name}": it for name, it in inputs.items()})
+    assert outputs["exit-code"] == "0", steps.done.stdout
+    assert "PRIVATE KEY" not in steps.done.stdout
+    receipt = (steps.folder / "receipt.json").read_text()
+    for word in "planner", "greet", "one.example", "two.example:8443", "*.three.example":
+        assert word in receipt
