@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import egress
 import revoke
 import scrub_baseline
 
@@ -151,6 +152,7 @@ def main() -> None:
         bench_sandbox(build, folder / "receipt.json")
         bench_modules(build, folder)
         bench_authority(build, folder)
+    egress.bench_egress(build, report)
 
 
 if __name__ == "__main__":
