@@ -103,6 +103,15 @@ static int read_drift(struct asb_plan *plan, const struct asb_node *node, struct
     return asb_response_read(fields[1], names[1], &plan->drift_response, error);
 }
 
+/* Text that is written as a folded block, after ">", ends with a line break. */
+static void trim_last_break(const struct asb_node *node)
+{
+    size_t length = node && node->text ? strlen(node->text) : 0;
+
+    if (length > 0 && node->text[length - 1] == '\n')
+        node->text[length - 1] = '\0';
+}
+
 static int read_plan(struct asb_plan *plan, const struct asb_grounds *grounds,
                      struct asb_error *error)
 {
@@ -114,6 +123,7 @@ static int read_plan(struct asb_plan *plan, const struct asb_grounds *grounds,
     if (!root)
         return asb_fail_at(error, (struct asb_origin){plan->name, 1},
                            "the plan is empty; give it a purpose and steps");
+    trim_last_break(asb_field_find(root, "purpose"));
     if (check_texts(root, error) < 0 ||
         asb_fields_read(root, "a plan", names, 2, fields, error) < 0 ||
         asb_field_string(fields[0], "purpose", &plan->purpose, error) < 0 ||

@@ -189,6 +189,13 @@ def test_a_step_for_a_request_brings_its_lookup_and_connection(scene):
         assert ask(scene, action, unplanned, *flags)["rule"] == "plan"
 
 
+def test_a_plans_purpose_is_the_runs(scene):
+    text = "purpose: >\r\n  pay the\r\n  staff\r\nsteps: [{action: tool.call, target: t}]"
+    policy = scene.policy(rules=[rule("deny", "tool.call", when={"purpose": "pay the staff"})])
+    answer = ask(scene, "tool.call", "t", "--policy", policy, "--plan", scene.put("plan", text))
+    assert answer["pattern"] == "r"
+
+
 def test_a_mistake_in_a_plan_is_named_with_its_line(scene):
     step = "purpose: a\nsteps:\n  - "
     for text, said in [
