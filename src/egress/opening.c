@@ -223,7 +223,11 @@ static bool give_server_its_turn(struct asb_connection *connection, const char *
     struct asb_stream *client = connection->client;
     bool web = connection->port == 80 || connection->port == 443;
 
+    /* It only wanted to see the port open. On another port it may yet be waiting for a greeting. */
+    if (web && asb_stream_drained(client))
+        return asb_connection_finish(connection);
     if (!connection->upstream && !connection->dial && !connection->refusal && !opening->guessed &&
+        !client->ended &&
         !asb_alarm_waited(&connection->alarm, web ? ASB_WAIT_WEB_SILENCE : ASB_WAIT_SILENCE))
         return false;
 

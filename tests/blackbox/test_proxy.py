@@ -323,6 +323,18 @@ def test_tunnels_carry_anything_whoever_speaks_first(one_online, odd):
         assert echo.file.read(len(data)) == data
 
 
+def test_a_client_that_leaves_without_a_word_costs_no_dial(one_online):
+    allow(one_online)
+
+    @inside(one_online)
+    def _():
+        client = Client("www.example.com")
+        client.socket.shutdown(socket.SHUT_WR)
+        assert client.rest() == b""
+
+    assert one_online.lab.lookups() == []
+
+
 def test_a_tunnel_cannot_hide_a_name_or_a_protocol(one_online):
     allow(one_online, blocked_protocols=["smtp", "ssh"])
 
