@@ -28,30 +28,32 @@ enum {
 /* About as a coding agent's run has them: mostly files, which the broker asks about one by one. */
 static const struct sample {
     enum asb_action_kind kind;
+    enum asb_verdict verdict;
     const char *target;
     const char *args;
-    enum asb_verdict verdict;
 } samples[] = {
-    {ASB_ACTION_FILE_READ, "README.md"},
-    {ASB_ACTION_FILE_READ, "src/server/handlers/session.c"},
-    {ASB_ACTION_FILE_READ, "src/server/handlers/session.h"},
-    {ASB_ACTION_FILE_READ, "node_modules/@babel/core/lib/config/files/index.js"},
-    {ASB_ACTION_FILE_READ, ".git/objects/ab/cdef0123456789abcdef0123456789abcdef01"},
-    {ASB_ACTION_FILE_READ, "data/customers3.csv"},
-    {ASB_ACTION_FILE_READ, "/usr/lib/x86_64-linux-gnu/libc.so.6"},
-    {ASB_ACTION_FILE_READ, "/usr/include/x86_64-linux-gnu/bits/types.h"},
-    {ASB_ACTION_FILE_READ, "/usr/lib/python3.11/json/decoder.py"},
-    {ASB_ACTION_FILE_READ, ".env", NULL, ASB_VERDICT_DENY},
-    {ASB_ACTION_FILE_WRITE, "src/server/handlers/session.c"},
-    {ASB_ACTION_FILE_WRITE, "build/server/handlers/session.o"},
-    {ASB_ACTION_FILE_WRITE, "src/migrations7/0001.sql", NULL, ASB_VERDICT_APPROVE},
-    {ASB_ACTION_PROCESS_EXEC, "/usr/bin/git status --short"},
-    {ASB_ACTION_PROCESS_EXEC, "/usr/bin/make -j2 test"},
-    {ASB_ACTION_NET_CONNECT, "api.example.com:443"},
-    {ASB_ACTION_HTTP_REQUEST, "https://api.example.com/v1/messages"},
-    {ASB_ACTION_TOOL_CALL, "search", "{\"query\": \"session timeout\"}"},
-    {ASB_ACTION_TOOL_CALL, "mail3.send", "{\"to\": \"bo@example.com\", \"subject\": \"Report\"}"},
-    {ASB_ACTION_TOOL_CALL, "pay5", "{\"amount\": 250}", ASB_VERDICT_APPROVE},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "README.md"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "src/server/handlers/session.c"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "src/server/handlers/session.h"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "node_modules/@babel/core/lib/config/files/index.js"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW,
+     ".git/objects/ab/cdef0123456789abcdef0123456789abcdef01"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "data/customers3.csv"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "/usr/lib/x86_64-linux-gnu/libc.so.6"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "/usr/include/x86_64-linux-gnu/bits/types.h"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_ALLOW, "/usr/lib/python3.11/json/decoder.py"},
+    {ASB_ACTION_FILE_READ, ASB_VERDICT_DENY, ".env"},
+    {ASB_ACTION_FILE_WRITE, ASB_VERDICT_ALLOW, "src/server/handlers/session.c"},
+    {ASB_ACTION_FILE_WRITE, ASB_VERDICT_ALLOW, "build/server/handlers/session.o"},
+    {ASB_ACTION_FILE_WRITE, ASB_VERDICT_APPROVE, "src/migrations7/0001.sql"},
+    {ASB_ACTION_PROCESS_EXEC, ASB_VERDICT_ALLOW, "/usr/bin/git status --short"},
+    {ASB_ACTION_PROCESS_EXEC, ASB_VERDICT_ALLOW, "/usr/bin/make -j2 test"},
+    {ASB_ACTION_NET_CONNECT, ASB_VERDICT_ALLOW, "api.example.com:443"},
+    {ASB_ACTION_HTTP_REQUEST, ASB_VERDICT_ALLOW, "https://api.example.com/v1/messages"},
+    {ASB_ACTION_TOOL_CALL, ASB_VERDICT_ALLOW, "search", "{\"query\": \"session timeout\"}"},
+    {ASB_ACTION_TOOL_CALL, ASB_VERDICT_ALLOW, "mail3.send",
+     "{\"to\": \"bo@example.com\", \"subject\": \"Report\"}"},
+    {ASB_ACTION_TOOL_CALL, ASB_VERDICT_APPROVE, "pay5", "{\"amount\": 250}"},
 };
 
 /* "#" stands for the group's number. */

@@ -164,7 +164,7 @@ static struct asb_decision decide_in(const struct asb_context *context,
     trial.context = context;
     trial.action = action;
     trial.recall = recall;
-    trial.notable = trial.read_args = false;
+    trial.notable = trial.read_args = trial.subject.addressed = false;
     asb_trial_describe(&trial, action->target, &trial.subject, trial.room);
     apply_allowance(&trial, &decision);
 
@@ -183,14 +183,18 @@ static struct asb_decision decide_in(const struct asb_context *context,
     return decision;
 }
 
-/* The outermost hold wins: a child's policy may be the agent's own, and name its own approvers. */
+/*
+ * Of holds, and of calls for containment, the outermost wins. A child's policy may be the agent's
+ * own, and must neither choose who approves nor draw onto the child what is meant for the parent.
+ */
 static void combine(struct asb_decision *decision, struct asb_decision above, unsigned level)
 {
     above.ancestor = level;
     above.governed = decision->governed;
     above.notable = decision->notable |= above.notable;
     above.read_args = decision->read_args |= above.read_args;
-    if (is_worse(&above, decision) || (asb_decision_holds(&above) && !is_refused(decision)))
+    if (is_worse(&above, decision) || (asb_decision_holds(&above) && !is_refused(decision)) ||
+        (is_refused(&above) && above.contain != ASB_RESPOND_REPORT))
         *decision = above;
 }
 

@@ -24,12 +24,14 @@ struct firewall {
 /* Higher is worse. What would be stopped comes before what audit mode would let happen. */
 static unsigned gravity(const struct asb_decision *decision)
 {
+    if (decision->contain != ASB_RESPOND_REPORT)
+        return 32 * (decision->ancestor + 1) + decision->contain;
     if (decision->verdict == ASB_VERDICT_APPROVE)
         return 16 * !decision->waived + 1;
     if (decision->verdict == ASB_VERDICT_ALLOW || decision->finding == ASB_FINDING_NONE)
         return 0;
     return 16 * !decision->waived + 2 * asb_finding_kind(decision->finding)->level +
-           (decision->finding == ASB_FINDING_EXFILTRATION) + 32 * decision->contain;
+           (decision->finding == ASB_FINDING_EXFILTRATION);
 }
 
 /* Makes the decision the answer if it is the worst so far. The caller adds target and reason. */

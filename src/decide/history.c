@@ -4,6 +4,7 @@
  */
 #include "decide/history.h"
 
+#include "base/shared.h"
 #include "decide/anomalies.h"
 #include "decide/cells.h"
 #include "decide/rules.h"
@@ -11,7 +12,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define DIGITS "0123456789abcdef"
 
@@ -30,17 +30,12 @@ size_t asb_history_size(void)
 
 struct asb_history *asb_history_new(void)
 {
-    void *memory =
-        mmap(NULL, asb_history_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    return memory == MAP_FAILED ? NULL : memory;
+    return asb_shared_new(asb_history_size());
 }
 
 void asb_history_free(struct asb_history **history)
 {
-    if (*history)
-        munmap(*history, asb_history_size());
-    *history = NULL;
+    asb_shared_free(history, asb_history_size());
 }
 
 void asb_recall_begin(struct asb_recall *recall, const char **text)
@@ -80,7 +75,7 @@ static void write_recalled(char *text, const struct asb_recalls *recalls)
     *end = '\0';
 }
 
-/* Runs of one tree often reach a threshold together. Then the gravest response is kept. */
+/* Runs of one tree often reach a threshold together. The outermost containment covers the rest. */
 static void add_alert(struct asb_judgement *judgement, struct asb_alert *alert, size_t level)
 {
     size_t at = 0;
@@ -90,8 +85,7 @@ static void add_alert(struct asb_judgement *judgement, struct asb_alert *alert, 
         at++;
     if (at == judgement->alert_count)
         judgement->alerts[judgement->alert_count++] = *alert;
-    else if (alert->contain != ASB_RESPOND_REPORT &&
-             alert->contain >= judgement->alerts[at].contain)
+    else if (alert->contain != ASB_RESPOND_REPORT)
         judgement->alerts[at] = *alert;
 }
 

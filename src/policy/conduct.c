@@ -62,9 +62,12 @@ bool asb_allowed_tool_widens(const struct asb_settings *merged, const struct asb
 {
     const struct asb_setting *allowed = &merged->of[ASB_KEY_ALLOWED_TOOLS];
 
-    if (entry->text[0] == '!' ||
-        (allowed->count == 1 && strcmp(allowed->entries[0].text, "*") == 0))
+    if (entry->text[0] == '!')
         return false;
+    for (size_t i = allowed->count; i-- > 0 && allowed->entries[i].text[0] != '!';)
+        if (strcmp(allowed->entries[i].text, "*") == 0 ||
+            strcmp(allowed->entries[i].text, entry->text) == 0)
+            return false;
     return asb_glob_has_wildcard(entry->text) || strchr(entry->text, '\\') ||
            !asb_tools_match(allowed, false, entry->text);
 }

@@ -4,6 +4,7 @@
  */
 #include "policy/details.h"
 
+#include "base/text.h"
 #include "policy/glob.h"
 #include "policy/settings.h"
 
@@ -24,14 +25,15 @@ struct text {
 /* Go's decoder also takes the long s and the Kelvin sign for s and k. */
 static int take_folded(const char **at)
 {
-    static const char *const twins[] = {"s\u017f", "k\u212a"};
+    static const struct {
+        const char *spelling;
+        char letter;
+    } twins[] = {{"\u017f", 's'}, {"\u212a", 'k'}};
 
     for (size_t i = 0; (unsigned char)**at >= 0x80 && i < ASB_COUNT(twins); i++) {
-        size_t length = strlen(twins[i] + 1);
-
-        if (strncmp(*at, twins[i] + 1, length) == 0) {
-            *at += length;
-            return twins[i][0];
+        if (asb_text_starts(*at, twins[i].spelling)) {
+            *at += strlen(twins[i].spelling);
+            return twins[i].letter;
         }
     }
     return tolower((unsigned char)*(*at)++);

@@ -32,7 +32,7 @@ static uint64_t seed = 20260214;
 static unsigned next_random(unsigned below)
 {
     seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return (unsigned)(seed >> 33) % below;
+    return (unsigned)((seed >> 32) * below >> 32);
 }
 
 static const char *pick(const char *const *choices)
@@ -181,6 +181,27 @@ static void the_outermost_hold_is_the_one_to_answer(void **state)
     assert_int_equal(refused.contain, ASB_RESPOND_STOP);
     assert_int_equal(call(&child, "t", ASB_FACT_APPROVED).decision.verdict, ASB_VERDICT_ALLOW);
     assert_int_equal(call(&child, "never", ASB_FACT_APPROVED).decision.verdict, ASB_VERDICT_DENY);
+}
+
+static void the_outermost_containment_is_the_one_to_carry_out(void **state)
+{
+    ASB_AUTO(end)
+    struct run parent = start("rules: [{id: a, effect: deny, action: tool.call, contain: stop}]\n"
+                              "anomalies: {privilege_escalation: {threshold: 1, respond: stop}}",
+                              NULL);
+    ASB_AUTO(end)
+    struct run child = start("rules: [{id: a, effect: deny, action: tool.call, contain: revoke}]\n"
+                             "anomalies: {privilege_escalation: {threshold: 1, respond: revoke}}",
+                             &parent);
+    struct asb_judgement judgement = call(&child, "t", 0);
+
+    (void)state;
+    assert_int_equal(judgement.decision.ancestor, 1);
+    assert_int_equal(judgement.decision.contain, ASB_RESPOND_STOP);
+    asb_history_decide(&child.context, &(struct asb_action){ASB_ACTION_HOST_CONTROL, "mount"},
+                       &judgement);
+    assert_int_equal(judgement.alert_count, 1);
+    assert_int_equal(judgement.alerts[0].ancestor, 1);
 }
 
 static void write_random_policy(struct asb_buffer *out)
@@ -374,6 +395,7 @@ int main(void)
         cmocka_unit_test(racing_children_never_exceed_their_parents_count),
         cmocka_unit_test(a_claim_that_loses_leaves_nothing_behind),
         cmocka_unit_test(the_outermost_hold_is_the_one_to_answer),
+        cmocka_unit_test(the_outermost_containment_is_the_one_to_carry_out),
         cmocka_unit_test(no_child_outdoes_an_ancestor_and_each_run_replays_alone),
         cmocka_unit_test(a_record_that_forgets_or_invents_is_caught),
         cmocka_unit_test(the_index_hides_no_rule),
