@@ -3,9 +3,44 @@
 #include "base/json.h"
 #include "cli/cli.h"
 #include "learn/variant.h"
+#include "ledger/family.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool is_open(const struct asb_policy_runs *runs, const char *id)
+{
+    for (size_t i = 0; i < runs->count; i++)
+        if (strcmp(runs->records[i].run.id, id) == 0)
+            return true;
+    return false;
+}
+
+/* A policy binds a run's sub-agents too, so what they did is part of its work. */
+static int open_descendants(struct asb_policy_runs *runs, size_t top, const struct asb_state *state,
+                            struct asb_error *error)
+{
+    ASB_AUTO(asb_family_release) struct asb_family family = {state};
+    int result = asb_family_check(&family, &runs->records[top], error);
+
+    for (size_t i = 0; result == 0 && i < family.count; i++) {
+        const char *id = family.runs[i].id;
+
+        if (is_open(runs, id))
+            continue;
+        if (family.runs[i].kinship == ASB_KIN_MISSING) {
+            if (asb_list_format(&runs->doubts, "the sub-agent's run %.40s is not here; name its receipt too", id) < 0)
+                return asb_fail_system(error, ENOMEM, "cannot open the runs");
+            continue;
+        }
+        if (runs->count == ASB_POLICY_RUNS_MAX)
+            return asb_fail(error, E2BIG, "with their sub-agents, these are more than %d runs", ASB_POLICY_RUNS_MAX);
+        runs->trusted[runs->count] = runs->trusted[top];
+        result = asb_record_open_stored(state, id, &runs->records[runs->count++], error);
+    }
+    return result;
+}
 
 static int open_records(struct asb_policy_runs *runs, char *const *names,
                         const struct asb_public_key *key, struct asb_error *error)
@@ -26,7 +61,10 @@ static int open_records(struct asb_policy_runs *runs, char *const *names,
         /* They are not needed, and would add up over many runs. */
         asb_changes_release(&record->changes);
     }
-    return 0;
+    int result = 0;
+    for (size_t i = 0, named = runs->count; result == 0 && i < named; i++)
+        result = open_descendants(runs, i, state, error);
+    return result;
 }
 
 int asb_policy_runs_open(struct asb_policy_runs *runs, char *const *names, const char *key,
@@ -39,8 +77,8 @@ int asb_policy_runs_open(struct asb_policy_runs *runs, char *const *names, const
         count++;
     if (count > ASB_POLICY_RUNS_MAX)
         return asb_fail(error, E2BIG, "name at most %d runs", ASB_POLICY_RUNS_MAX);
-    runs->records = calloc(count, sizeof *runs->records);
-    runs->trusted = calloc(count, sizeof *runs->trusted);
+    runs->records = calloc(ASB_POLICY_RUNS_MAX, sizeof *runs->records);
+    runs->trusted = calloc(ASB_POLICY_RUNS_MAX, sizeof *runs->trusted);
     if (!runs->records || !runs->trusted)
         return asb_fail_system(error, ENOMEM, "cannot open the runs");
 

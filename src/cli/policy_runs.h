@@ -12,14 +12,14 @@ struct asb_policy_runs {
     size_t count;
     struct asb_policy_request request; /* for the first run's workspace */
     struct asb_policy *policy;
-    struct asb_list doubts; /* filled by asb_policy_runs_conclude() */
+    struct asb_list doubts; /* completed by asb_policy_runs_conclude() */
 
     bool *trusted;
     char home[PATH_MAX];
 };
 
 /*
- * Opens the runs that `names` mean, which end with NULL, and then loads `file`, or the default
+ * Opens the runs that `names` mean, which end with NULL, and their sub-agents', and then loads `file`, or the default
  * policy if that is NULL. `key` names the one public key to trust, or is NULL for the user's own.
  */
 ASB_MUST_CHECK int asb_policy_runs_open(struct asb_policy_runs *runs, char *const *names,

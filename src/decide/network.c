@@ -6,7 +6,6 @@
 #include "decide/rules.h"
 #include "decide/verdicts.h"
 #include "policy/addresses.h"
-#include "policy/glob.h"
 
 #include <string.h>
 
@@ -278,69 +277,6 @@ static void check_address(const struct question *question, struct asb_decision *
         filter_address(question, &address, asb_address_kind(&address.ip), decision);
 }
 
-static bool admits_program(const struct asb_request_rule *rule, const struct asb_action *action)
-{
-    for (size_t i = 0; i < rule->binary_count; i++) {
-        const struct asb_binary *binary = &rule->binaries[i];
-
-        if ((!binary->place ||
-             (action->program && asb_glob_match_path(binary->place, action->program))) &&
-            (!binary->sha256 ||
-             (action->program_sha256 && strcasecmp(binary->sha256, action->program_sha256) == 0)))
-            return true;
-    }
-    return rule->binary_count == 0 || action->facts & ASB_FACT_FORESEEN;
-}
-
-static bool admits_request(const struct asb_request_rule *rule,
-                           const struct asb_web_request *request)
-{
-    bool admitted = rule->methods.count == 0;
-
-    for (size_t i = 0; !admitted && i < rule->methods.count; i++)
-        admitted = rule->methods.items[i][0] == '*' ||
-                   strcasecmp(rule->methods.items[i], request->method) == 0;
-    for (size_t i = rule->paths.count; admitted && i-- > 0;) {
-        const char *glob = rule->paths.items[i];
-
-        if (asb_glob_match_path(glob + (glob[0] == '!'), request->path))
-            return glob[0] != '!';
-    }
-    return admitted && rule->paths.count == 0;
-}
-
-static bool reads_requests(const struct asb_request_rule *rule)
-{
-    return rule->methods.count > 0 || rule->paths.count > 0;
-}
-
-struct rules_found {
-    const struct asb_request_rule *first;     /* for the host, on any port */
-    const struct asb_request_rule *admitting; /* if it can be, one that reads no request */
-};
-
-static struct rules_found find_rules(const struct question *question)
-{
-    const struct asb_endpoint *endpoint = &question->to.endpoint;
-    struct rules_found found = {0};
-
-    for (size_t i = 0; i < question->network->rule_count; i++) {
-        const struct asb_request_rule *rule = &question->network->rules[i];
-        struct asb_host_pattern any_port = rule->host;
-
-        any_port.port = 0;
-        if (!asb_host_pattern_matches(&any_port, endpoint))
-            continue;
-        found.first = found.first ? found.first : rule;
-        if (asb_host_pattern_matches(&rule->host, endpoint) &&
-            admits_program(rule, question->action) &&
-            (!question->to.path || admits_request(rule, &question->to)) &&
-            (!found.admitting || !reads_requests(rule)))
-            found.admitting = rule;
-    }
-    return found;
-}
-
 /* Whether the connection turned out to carry something other than requests that can be read. */
 static bool is_opaque(const struct asb_action *action)
 {
@@ -354,10 +290,10 @@ static void check_rules(const struct question *question, struct asb_decision *de
 {
     if (question->action->kind == ASB_ACTION_NET_LOOKUP)
         return;
-    struct rules_found found = find_rules(question);
+    struct asb_rules_found found = asb_request_rules_find(question->network, question->action, &question->to);
     if (found.first && !found.admitting)
         *decision = refused_by(REQUEST_RULES, &found.first->host);
-    else if (found.admitting && reads_requests(found.admitting) && is_opaque(question->action))
+    else if (found.admitting && asb_request_rule_reads(found.admitting) && is_opaque(question->action))
         *decision = refused_by(REQUEST_RULES, &found.admitting->host);
     else if (found.admitting && question->to.path)
         *decision = allowed_by(REQUEST_RULES, &found.admitting->host);
@@ -458,9 +394,9 @@ bool asb_network_needs_requests(const struct asb_context *context,
     struct question question;
 
     for (; context && read_question(context, connection, &question); context = context->parent) {
-        struct rules_found found = find_rules(&question);
+        struct asb_rules_found found = asb_request_rules_find(question.network, connection, &question.to);
 
-        if ((found.admitting && reads_requests(found.admitting)) ||
+        if ((found.admitting && asb_request_rule_reads(found.admitting)) ||
             asb_packages_registry(context->policy->packages, &question.to.endpoint))
             return true;
     }

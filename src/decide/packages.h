@@ -1,7 +1,7 @@
 /* What `packages` says of a host or a request. */
 #pragma once
 
-#include "decide/decide.h"
+#include "decide/requests.h"
 #include "policy/packages.h"
 
 /* The restricted registry whose index or files are at `endpoint`, or NULL. */
@@ -10,13 +10,6 @@ const struct asb_registry *asb_packages_registry(const struct asb_packages *pack
 
 /* Whether some list is restricted with no registry named, so that any host might be it. */
 bool asb_packages_anywhere(const struct asb_packages *packages);
-
-struct asb_web_request {
-    struct asb_endpoint endpoint;
-    bool secure;
-    const char *method;
-    const char *path;
-};
 
 /* False if `packages` has no say. Otherwise it sets `decision`, which is not yet waived. */
 bool asb_packages_decide(const struct asb_policy *policy, const struct asb_web_request *request,

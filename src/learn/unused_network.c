@@ -2,6 +2,7 @@
 #include "learn/network.h"
 
 #include "decide/network.h"
+#include "decide/requests.h"
 #include "policy/settings.h"
 
 #include <string.h>
@@ -64,7 +65,7 @@ static void credit_rules(const struct use *use)
         alone.rules = &network->rules[i];
         if (asb_host_pattern_matches(&alone.rules->host, &use->endpoint) &&
             (use->need->kind == ASB_ACTION_HTTP_REQUEST ||
-             alone.rules->methods.count + alone.rules->paths.count == 0) &&
+             !asb_request_rule_reads(alone.rules)) &&
             asb_need_decide(&policy, use->need).verdict != ASB_VERDICT_DENY)
             use->credit(use->context, rules->entries[i].text);
     }

@@ -1,5 +1,5 @@
 /*
- * The form: {"format", "workspace", "home", "values", "withheld", "sources", "origins", "places"}.
+ * The form: {"format", "workspace", "home", "values", "withheld", "sources", "origins", "places", "secrets"}.
  * `values` is a policy, `withheld` maps keys to hashes, and `origins` maps each key that is set to
  * pairs of a place in `sources` and a line: first its own, then its entries'.
  */
@@ -76,6 +76,7 @@ void asb_policy_to_json(const struct asb_policy *policy, struct asb_buffer *out)
     }
     asb_buffer_add_byte(out, '}');
     add_origins(out, policy);
+    asb_json_words(out, "secrets", (const char *const *)policy->secrets.items);
     asb_json_words(out, "places", (const char *const *)policy->places.items);
     asb_buffer_add_byte(out, '}');
 }
@@ -169,6 +170,8 @@ static int restore(const json_t *root, struct asb_policy *policy, struct asb_err
         return fail_form(error, "sources");
     if (!read_texts(json_object_get(root, "places"), &policy->places) || policy->places.count % 2)
         return fail_form(error, "places");
+    if (!read_texts(json_object_get(root, "secrets"), &policy->secrets))
+        return fail_form(error, "secrets");
     int result = asb_layer_parse(policy->settings, &(struct asb_buffer){text, strlen(text)}, NAME,
                                  policy->nodes, error);
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++)

@@ -6,7 +6,8 @@
 
 /*
  * Appends one line of JSON, with origins and with what the policy's names led to on this host.
- * `redact_patterns` and `network.credentials` may hold secrets, and go in only as hashes.
+ * `redact_patterns` and `network.credentials` may hold secrets, and go in only as hashes, with
+ * the names of the credentials' files.
  */
 void asb_policy_to_json(const struct asb_policy *policy, struct asb_buffer *out);
 

@@ -74,7 +74,6 @@ enum asb_key_id {
 };
 
 enum asb_key_type {
-    ASB_TYPE_UNBUILT, /* reserved for a feature that this version lacks */
     ASB_TYPE_SECTION,
     ASB_TYPE_SOURCE, /* names another policy */
     ASB_TYPE_LABEL,
@@ -107,7 +106,7 @@ struct asb_key {
     enum asb_key_type type;
     bool adds;                        /* a list that adds to the inherited one; others replace it */
     const struct asb_choice *choices; /* ends with a zeroed row */
-    const char *feature;              /* what is not built, in words that follow "has no" */
+    const char *feature;              /* what an unbuilt choice needs, in words that follow "has no" */
 
     /* The rest is for texts, words, records and mappings. */
     const char *example; /* a whole value, for messages */

@@ -134,10 +134,6 @@ static int read_value(struct asb_settings *layer, enum asb_key_id id, struct asb
     const struct asb_key *key = asb_key(id);
     bool section = key->type == ASB_TYPE_SECTION;
 
-    if (key->type == ASB_TYPE_UNBUILT)
-        return asb_fail_at(error, origin,
-                           "'%s' is not supported: this version has no %s; remove the key",
-                           key->name, key->feature);
     /* With all its entries commented out, a key that only adds plainly adds nothing. */
     if (value->kind == ASB_NODE_NULL && (section || key->adds))
         return 0;

@@ -1,8 +1,12 @@
 """`policy learn` and `policy unused` on made-up runs that used the network."""
 
+import shutil
+
 from learning import learn, left_out, unused
 from made_runs import event, record, refusal
 from network_policies import FACTS
+
+pytest_plugins = "lab_fixtures"
 
 
 def connect(target, **members):
@@ -94,3 +98,26 @@ def test_unused_network_entries(scene):
         *["!.env", "c.test", "!c.test", "192.168.0.0/16", "8443"],
         *['{"host": "b.test", "methods": "PUT"}', "OTHER", "6379", "left-pad"],
     ]
+
+
+def test_what_a_sub_agent_did_is_learnt_with_its_parent(one_jail):
+    one_jail.put("notes.txt", "a")
+    assert one_jail.sh("agent-sandbox exec -- cat notes.txt").stdout == "a"
+    answer = learn(one_jail, one_jail.receipt)
+    assert len(answer["runs"]) == 2
+    assert "./notes.txt" in answer["policy"]["allowed_paths_read"]
+    shutil.rmtree(one_jail.state / "v1/runs" / answer["runs"][1]["id"])
+    alone = one_jail.run("policy", "learn", one_jail.receipt)
+    assert (alone.returncode, "is not here" in alone.stderr) == (3, True)
+
+
+def test_a_policy_learnt_from_an_audit_lets_the_same_requests_through(one_online):
+    one_online.keys["mode"] = "audit"
+    command = one_online.script("curl -fsS -o /dev/null https://$1/hello")
+    assert one_online.exec(*command, "api.example.com").stdout == ""
+    answer = learn(one_online)
+    assert answer["policy"]["network"] == {"allowed_domains": ["api.example.com:443"]}
+    assert unused(one_online, answer["file"]) == []
+    for host, works in [("api.example.com", True), ("api.example.com:8443", False)]:
+        done = one_online.run("exec", "--policy", answer["file"], "--", *command, host)
+        assert (done.returncode == 0, "allowed_domains" in done.stderr) == (works, not works)
