@@ -102,7 +102,8 @@ def test_unused_network_entries(scene):
 
 def test_what_a_sub_agent_did_is_learnt_with_its_parent(one_jail):
     one_jail.put("notes.txt", "a")
-    assert one_jail.sh("agent-sandbox exec -- cat notes.txt").stdout == "a"
+    done = one_jail.sh(f"{one_jail.program} exec -- cat notes.txt")
+    assert done.stdout == "a", done.stderr
     answer = learn(one_jail, one_jail.receipt)
     assert len(answer["runs"]) == 2
     assert "./notes.txt" in answer["policy"]["allowed_paths_read"]

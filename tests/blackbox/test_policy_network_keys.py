@@ -206,11 +206,3 @@ def test_a_run_cannot_read_a_credential_file_or_change_the_ca(one_jail):
     one_jail.keys["network"] = {"credentials": credentials, "ca_file": str(ca)}
     done = one_jail.sh("cat conf/token ca.crt; ln conf/token a; mv conf b; cat a b/*; echo >ca.crt")
     assert (done.stdout, ca.read_text(), key.exists()) == ("ca", "ca", True)
-
-
-def test_the_starters_examples_load(scene):
-    assert scene.run("init").returncode == 0
-    examples = scene.text("agent-policy.yaml").split("# allow_network")[1].split("\n\n")[0]
-    file = scene.put("p.yaml", "allow_network" + examples.replace("\n# ", "\n"))
-    assert shown(scene, file)["policy"]["network"]["host_ports"] == ["5432"]
-    assert json.loads(scene.run("policy", "check", "--json", file).stdout)["warnings"] == []

@@ -185,7 +185,7 @@ def test_init_writes_the_default_at_the_top_and_pins_it(scene):
 
 def test_the_starters_suggestions_are_sound(scene):
     assert scene.run("init", "--output", "p.yaml", "--profile", "default").returncode == 0
-    text, count = re.subn(r"^# ([a-z_]+: )", r"\1", scene.text("p.yaml"), flags=re.MULTILINE)
+    text, count = re.subn(r"^# ( *[a-z_]+:\s)", r"\1", scene.text("p.yaml"), flags=re.MULTILINE)
     done = scene.run("policy", "check", scene.put("p.yaml", text))
     assert count > 5
     assert (done.returncode, done.stderr) == (0, "")
