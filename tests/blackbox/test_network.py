@@ -179,17 +179,17 @@ show(
 
 
 def test_request_rules_hold_under_every_reading_and_cannot_be_tunnelled_past(one_online):
-    rules = [{"host": "raw.example.com", "methods": ["GET"], "paths": ["/v1/**"]}]
+    rules = [{"host": "raw.example.com", "methods": ["GET"], "paths": ["/v1/**", "!/v1/admin"]}]
     one_online.allow("raw.example.com", rules=rules, allowed_ports=[7, 80, 443])
     done = one_online.sh("""
         ask() { curl -s --path-as-is -o /dev/null -w '%{http_code} ' "$@"; }
         ask https://raw.example.com/v1/a?key=walnut
         ask -X DELETE https://raw.example.com/v1/a
-        ask 'https://raw.example.com/v1/..;/admin'
+        ask 'https://raw.example.com/v1/admin;x'
         env -i /usr/bin/curl -s https://raw.example.com/admin
         exec 3<>/dev/tcp/raw.example.com/7; printf '\\0unread\\n' >&3; cat <&3
     """)
-    assert re.match(r"200 403 40[03] .*network\.rules.*policy\.yaml:\d", done.stdout), done
+    assert re.match(r"200 403 403 .*network\.rules.*policy\.yaml:\d", done.stdout), done
     assert "unread" not in done.stdout
     assert [request["target"] for request in one_online.lab.requests()] == ["/v1/a?key=walnut"]
     assert one_online.events(type="http.request")[0]["target"] == "https://raw.example.com/v1/a"
@@ -226,6 +226,14 @@ def test_the_rate_counts_requests_where_they_are_seen_and_else_tunnels(one_onlin
     lines = done.stdout.splitlines()
     assert lines[:4] == ["hello"] * 4 and lines[5:] == ["closed"], done
     assert "network.max_requests_per_minute" in lines[4]
+
+
+def test_a_sub_agent_spends_its_parents_rate(one_online):
+    one_online.env["SUB"] = f"{one_online.program} exec"
+    one_online.allow("api.example.com", max_requests_per_minute=2)
+    one_online.put("fetch", "curl -fs http://api.example.com/hello || echo no")
+    done = one_online.sh("$SUB -- sh fetch; sh fetch; $SUB -- sh fetch; sh fetch")
+    assert done.stdout.split() == ["hello", "hello", "no", "no"], done.stderr
 
 
 def test_payloads_and_open_connections_are_limited(one_online):
