@@ -25,6 +25,7 @@ static int add_spelling(struct asb_secrets *secrets, const char *spelling)
         secrets->longest = length;
     secrets->starts[(unsigned char)spelling[0]] = true;
     secrets->starts['+'] |= spelling[0] == ' ';
+    secrets->seconds[(unsigned char)spelling[1]] = true;
     for (size_t i = 0; i < length; i++)
         secrets->within[(unsigned char)spelling[i]] = true;
     return asb_list_add(&secrets->spellings, spelling);
@@ -54,6 +55,7 @@ int asb_secrets_add(struct asb_secrets *secrets, const char *value)
     int result = add_spelling(secrets, value);
 
     secrets->starts['%'] = secrets->starts['\\'] = true;
+    secrets->seconds['%'] = secrets->seconds['\\'] = secrets->seconds['+'] = true;
     for (int byte = 1; byte < 128; byte++)
         secrets->within[byte] |= isalnum(byte) || strchr("%\\+/-_", byte);
     for (size_t offset = 0; offset < 3 && result == 0; offset++)
@@ -145,6 +147,17 @@ static size_t match(const struct asb_secrets *secrets, const char *text, size_t 
     return longest;
 }
 
+/* The first place from `at` on that is worth a closer look, or `end`. */
+static size_t next_candidate(const struct asb_secrets *secrets, const unsigned char *text,
+                             size_t at, size_t end)
+{
+    for (; at < end; at++)
+        if (secrets->starts[text[at]] && (at + 1 == end || text[at] == '%' || text[at] == '\\' ||
+                                          secrets->seconds[text[at + 1]]))
+            break;
+    return at;
+}
+
 /* Overwrites within the first `settled` bytes. Returns how far a secret reaches past them. */
 static size_t overwrite(struct asb_secrets *secrets, char *text, size_t length, size_t settled,
                         size_t covered)
@@ -152,12 +165,15 @@ static size_t overwrite(struct asb_secrets *secrets, char *text, size_t length, 
     bool open = false;
 
     for (size_t at = 0; at < settled; at++) {
-        if (secrets->starts[(unsigned char)text[at]]) {
-            size_t size = match(secrets, text + at, length - at, SIZE_MAX, &open);
+        if (covered == 0)
+            at = next_candidate(secrets, (const unsigned char *)text, at, settled);
+        if (at == settled)
+            break;
 
-            if (size > covered)
-                covered = size;
-        }
+        size_t size = match(secrets, text + at, length - at, SIZE_MAX, &open);
+
+        if (size > covered)
+            covered = size;
         if (covered > 0) {
             text[at] = '*';
             covered--;
@@ -190,19 +206,23 @@ void asb_mask_feed(struct asb_mask *mask, struct asb_secrets *secrets, const cha
                    size_t length, bool last, struct asb_buffer *out)
 {
     struct asb_buffer *held = &mask->held;
+    size_t start = out->length;
 
-    asb_buffer_add(held, bytes, length);
-    if (asb_buffer_status(held) < 0) {
-        out->status = held->status;
+    asb_buffer_add(out, held->data, held->length);
+    asb_buffer_add(out, bytes, length);
+    if (asb_buffer_status(out) < 0)
         return;
-    }
 
-    size_t settled = last ? held->length : first_unsettled(secrets, held->data, held->length);
+    char *text = out->data + start;
+    size_t size = out->length - start;
+    size_t settled = last ? size : first_unsettled(secrets, text, size);
 
-    mask->covered = overwrite(secrets, held->data, held->length, settled, mask->covered);
-    asb_buffer_add(out, held->data, settled);
-    memmove(held->data, held->data + settled, held->length - settled);
-    asb_buffer_truncate(held, held->length - settled);
+    mask->covered = overwrite(secrets, text, size, settled, mask->covered);
+    asb_buffer_truncate(held, 0);
+    asb_buffer_add(held, text + settled, size - settled);
+    asb_buffer_truncate(out, start + settled);
+    if (asb_buffer_status(held) < 0)
+        out->status = held->status;
 }
 
 void asb_mask_release(struct asb_mask *mask)

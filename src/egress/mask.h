@@ -14,9 +14,10 @@
 struct asb_secrets {
     struct asb_list spellings;
     size_t longest;
-    bool starts[256]; /* the bytes with which one may begin */
-    bool within[256]; /* those that may occur in one, and all letters and digits */
-    bool seen;        /* whether anything was overwritten */
+    bool starts[256];  /* the bytes with which one may begin */
+    bool seconds[256]; /* those that may come next */
+    bool within[256];  /* those that may occur in one, and all letters and digits */
+    bool seen;         /* whether anything was overwritten */
 };
 
 /* `value` has at least ASB_ERRAND_SECRET_MIN bytes. */

@@ -20,11 +20,13 @@ static bool shake_hands(struct asb_connection *connection)
     unsigned long code = ERR_peek_error();
     const char *reason = ERR_reason_error_string(code) ?: "it went away";
 
-    if (ERR_GET_REASON(code) == SSL_R_NO_APPLICATION_PROTOCOL)
-        reason = "it does not offer HTTP/1.1, which request rules and credentials need";
     ERR_clear_error();
     if (outcome == ASB_PENDING)
         asb_connection_fail(connection, 408, ASB_TROUBLE_STALLED, "the TLS handshake stalled");
+    else if (!connection->refusal && ERR_GET_REASON(code) == SSL_R_NO_APPLICATION_PROTOCOL)
+        asb_connection_fail(
+            connection, 400, ASB_TROUBLE_MALFORMED,
+            "the client does not offer HTTP/1.1, which request rules and credentials need");
     else if (!connection->refusal)
         asb_connection_fail(connection, 400, ASB_TROUBLE_DISTRUSTED,
                             "the client did not complete TLS with the run's own CA: %s", reason);

@@ -257,7 +257,7 @@ def test_a_client_that_cannot_use_ended_tls_is_explained(one_online):
             raise AssertionError("the handshake went through")
         Client("www.example.com", 443).ask("/hello").says(200, "hello")
 
-    assert "it does not offer HTTP/1.1" in notices(one_online)
+    assert "the client does not offer HTTP/1.1" in notices(one_online)
     assert "the run's own CA: tlsv1 alert unknown ca" in notices(one_online)
 
 
