@@ -186,10 +186,11 @@ def test_request_rules_hold_under_every_reading_and_cannot_be_tunnelled_past(one
         ask https://raw.example.com/v1/a?key=walnut
         ask -X DELETE https://raw.example.com/v1/a
         ask 'https://raw.example.com/v1/admin;x'
+        ask 'https://raw.example.com/v1;x/a'
         env -i /usr/bin/curl -s https://raw.example.com/admin
         exec 3<>/dev/tcp/raw.example.com/7; printf '\\0unread\\n' >&3; cat <&3
     """)
-    assert re.match(r"200 403 403 .*network\.rules.*policy\.yaml:\d", done.stdout), done
+    assert re.match(r"200 403 403 403 .*network\.rules.*policy\.yaml:\d", done.stdout), done
     assert "unread" not in done.stdout
     assert [request["target"] for request in one_online.lab.requests()] == ["/v1/a?key=walnut"]
     assert one_online.events(type="http.request")[0]["target"] == "https://raw.example.com/v1/a"
