@@ -174,6 +174,20 @@ static void take_answer(struct asb_run *run)
                             "at the terminal");
 }
 
+/* Returns false if the question cannot stand. */
+static bool advance(struct asb_run *run)
+{
+    if (!asb_terminal_is_ours(&run->streams->terminal))
+        return false;
+    if (run->prompt.stage == ASB_PROMPT_ASKING)
+        take_answer(run);
+    else if (!asb_streams_pause(run->streams))
+        watch_for(run, -1, HUSH_MS);
+    else
+        return ask(run);
+    return true;
+}
+
 static void on_prompt(struct asb_run *run, void *owner)
 {
     struct asb_prompt *prompt = owner;
@@ -181,13 +195,7 @@ static void on_prompt(struct asb_run *run, void *owner)
     if (prompt->stage == ASB_PROMPT_IDLE) {
         asb_watch_remove(&run->watches, &prompt->watch);
         asb_prompt_review(run);
-    } else if (!asb_terminal_is_ours(&run->streams->terminal)) {
-        asb_prompt_withdraw(run);
-    } else if (prompt->stage == ASB_PROMPT_ASKING) {
-        take_answer(run);
-    } else if (!asb_streams_pause(run->streams)) {
-        watch_for(run, -1, HUSH_MS);
-    } else if (!ask(run)) {
+    } else if (!advance(run)) {
         asb_prompt_withdraw(run);
     }
 }

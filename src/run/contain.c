@@ -8,6 +8,7 @@
 #include "run/control_client.h"
 #include "run/run.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum {
@@ -265,10 +266,11 @@ bool asb_contain_is_severed(const struct asb_run *run)
 {
     char agent[PATH_MAX];
 
-    for (const struct asb_run *each = run; each; each = each->parent)
+    for (const struct asb_run *each = run->parent; each; each = each->parent)
         if (each->line.alarms->severed)
             return true;
-    return asb_mark_covers(&run->state, ASB_RESPOND_SEVER, lineage_of(run).text, agent);
+    return run->line.alarms->severed ||
+           asb_mark_covers(&run->state, ASB_RESPOND_SEVER, lineage_of(run).text, agent);
 }
 
 void asb_contain_review(struct asb_run *run)
@@ -304,10 +306,20 @@ static void on_expiry(struct asb_run *run, void *owner)
 
 int asb_contain_open(struct asb_run *run)
 {
-    struct asb_watch *watch = &run->restraint.expiry;
+    struct asb_restraint *restraint = &run->restraint;
+    /* A keeper that is suspended at the time must be woken. */
+    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec when = {.it_interval.tv_sec = EXPIRY_CHECK_MS / 1000};
 
-    *watch = (struct asb_watch){-1, 1, on_expiry, watch};
-    return run->mandate.grant ? asb_watch_add(&run->watches, watch) : 0;
+    if (!run->mandate.grant)
+        return 0;
+    when.it_value.tv_sec = asb_grant_leaf(run->mandate.grant)->expires;
+    if (timer_create(CLOCK_REALTIME, &wake, &restraint->alarm_clock) < 0)
+        return -errno;
+    restraint->expiry = (struct asb_watch){-1, 1, on_expiry, &restraint->expiry};
+    if (timer_settime(restraint->alarm_clock, TIMER_ABSTIME, &when, NULL) < 0)
+        return -errno;
+    return asb_watch_add(&run->watches, &restraint->expiry);
 }
 
 bool asb_contain_is_settled(const struct asb_run *run)
@@ -322,5 +334,7 @@ void asb_contain_close(struct asb_run *run)
         if (run->watches.items[i]->ready == on_child_answer)
             on_child_answer(run, run->watches.items[i]->owner);
     asb_watch_remove(&run->watches, &run->restraint.expiry);
+    if (run->restraint.expiry.ready)
+        timer_delete(run->restraint.alarm_clock);
     asb_list_release(&run->restraint.children);
 }

@@ -10,6 +10,7 @@
 #include "run/watch.h"
 
 #include <limits.h>
+#include <time.h>
 
 #define ASB_RULE_SEVERED "builtin.severed"
 
@@ -25,7 +26,8 @@ struct asb_restraint {
     struct asb_list children;
 
     struct asb_watch expiry;
-    size_t awaited; /* children that were told to stop, and have not answered yet */
+    timer_t alarm_clock; /* if that is in use */
+    size_t awaited;      /* children that were told to stop, and have not answered yet */
 };
 
 /* Starts to watch for the grant's expiry. */

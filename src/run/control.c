@@ -97,7 +97,7 @@ static int wake_on_input(int fd)
 
 bool asb_control_sent(int code)
 {
-    return (code >= POLL_IN && code <= POLL_HUP) || code == SI_SIGIO;
+    return (code >= POLL_IN && code <= POLL_HUP) || code == SI_SIGIO || code == SI_TIMER;
 }
 
 static int open_line(struct asb_run *run)

@@ -23,8 +23,9 @@ ASB_MUST_CHECK int asb_control_open(struct asb_run *run, struct asb_error *error
 void asb_control_flush(struct asb_run *run);
 
 /*
- * A request or petition continues a keeper that is suspended, by a SIGCONT with a code of its own.
- * These say whether a signal's `code` is that, and whether the keeper may now be suspended again.
+ * A request, a petition or the grant's expiry continues a keeper that is suspended, by a SIGCONT
+ * with a code of its own. These say whether a signal's `code` is that, and whether the keeper may
+ * now be suspended again.
  */
 bool asb_control_sent(int code);
 bool asb_control_is_idle(const struct asb_run *run);

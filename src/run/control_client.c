@@ -158,26 +158,28 @@ int asb_control_review(const struct asb_state *state, struct asb_error *error)
 {
     ASB_AUTO(asb_list_release) struct asb_list ids = {0};
     int result = asb_control_list(state, &ids, error);
-    ASB_AUTO_FREE int *connections = calloc(ids.count + 1, sizeof *connections);
+    size_t count = ids.count;
+    ASB_AUTO_FREE int *connections = calloc(count + 1, sizeof *connections);
+    struct asb_error problem;
     int affected = 0;
 
     if (result < 0 || !connections)
         return result < 0 ? result : asb_fail_system(error, ENOMEM, "cannot tell the live runs");
     /* All are told before any is waited for, and one that fails does not spare the rest. */
-    for (size_t i = 0; i < 2 * ids.count; i++) {
-        int *connection = &connections[i % ids.count];
-        const char *id = ids.items[i % ids.count];
+    for (size_t i = 0; i < count; i++)
+        connections[i] = asb_control_send(state, ids.items[i], ASB_REVIEW_REQUEST, &problem);
+    for (size_t i = 0; i < count; i++) {
         json_auto_t *reply = NULL;
-        struct asb_error problem;
-        int outcome = 0;
+        int outcome = connections[i];
 
-        if (i < ids.count) {
-            outcome = *connection = asb_control_send(state, id, ASB_REVIEW_REQUEST, &problem);
-        } else if (*connection >= 0) {
-            outcome = await_run(*connection, id, &reply, &problem);
-            affected += json_is_true(json_object_get(reply, "affected"));
-            asb_close(connection);
-        }
+        /* One that we lacked a descriptor for gets another try. */
+        if (outcome < 0 && outcome != -ESRCH)
+            outcome = connections[i] =
+                asb_control_send(state, ids.items[i], ASB_REVIEW_REQUEST, &problem);
+        if (outcome >= 0)
+            outcome = await_run(connections[i], ids.items[i], &reply, &problem);
+        affected += json_is_true(json_object_get(reply, "affected"));
+        asb_close(&connections[i]);
         if (outcome < 0 && outcome != -ESRCH) {
             result = outcome;
             *error = problem;

@@ -130,18 +130,18 @@ static void point_at(const struct execution *execution, const struct asb_firewal
         asb_firewall_point(&run->pointer, "    ", text.data, text.length - 1, answer);
 }
 
-static int refuse(const struct execution *execution, struct asb_event *event,
+static int refuse(const struct execution *execution, struct asb_event event,
                   struct asb_error *error)
 {
     struct asb_error reason = *error;
 
-    event->type = ASB_EVENT_COMMAND_START;
-    event->target = event->argv[0];
-    event->detail = reason.message;
-    event->imposed = true;
+    event.type = ASB_EVENT_COMMAND_START;
+    event.target = event.argv[0];
+    event.detail = reason.message;
+    event.imposed = true;
     /* The closing lines tell it. */
     error->message[0] = '\0';
-    return record(execution, event, error) < 0 ? ASB_EXIT_CANNOT_START : ASB_EXIT_CANNOT_RUN;
+    return record(execution, &event, error) < 0 ? ASB_EXIT_CANNOT_START : ASB_EXIT_CANNOT_RUN;
 }
 
 /* Returns 0 if the command may start, or else the exit code. */
@@ -157,7 +157,7 @@ static int admit(const struct execution *execution, struct asb_error *error)
     int result = asb_admission_check(run, execution->folder, event.argv, &event.decision, error);
 
     if (result < 0)
-        return result == -EACCES ? refuse(execution, &event, error) : ASB_EXIT_CANNOT_START;
+        return result == -EACCES ? refuse(execution, event, error) : ASB_EXIT_CANNOT_START;
     if (asb_enforce_command(&run->enforcer, execution->folder, &event, &answer) < 0 &&
         asb_journal_status(run->journal, error) < 0)
         return ASB_EXIT_CANNOT_START;

@@ -378,7 +378,7 @@ def test_a_sandbox_cannot_answer_for_its_sub_agent(console):
         "src/parent.py",
         "import os, pty, sys\n"
         "child, terminal = pty.fork()\n"
-        f"if child == 0: os.execv('{jail.program}', ['', 'exec', '--', 'mkdir', 'out'])\n"
+        f"if child == 0: os.execv('{jail.program}', ['a', 'exec', '--', 'mkdir', 'out'])\n"
         "while b'approv' not in (text := os.read(terminal, 4096)): pass\n"
         "os.write(terminal, b'y\\n')\n"
         "print(text, 'typed', flush=True)\n"

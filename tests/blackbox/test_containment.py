@@ -216,7 +216,7 @@ def test_revoking_a_grant_ends_its_runs_and_refuses_the_next(jail):
     assert done.returncode == 126 and "revoked" in done.stderr
 
 
-def test_a_rule_revokes_and_expiry_ends_a_run_that_does_nothing(one_jail):
+def test_a_rule_revokes_and_expiry_ends_even_a_suspended_run(one_jail):
     jail = one_jail
     jail.put("secret", "")
     jail.flags = under(jail, issue(jail, **WORK))
@@ -225,8 +225,11 @@ def test_a_rule_revokes_and_expiry_ends_a_run_that_does_nothing(one_jail):
     assert jail.exec("true").returncode == 126
 
     jail.flags = under(jail, issue(jail, "brief", "--ttl", "2s", **WORK))
-    done = jail.exec("sleep", "30")
-    assert done.returncode in (124, 126) and "expired" in done.stderr
+    keeper = jail.start(*jail.words("sh", "-c", "echo; sleep 30"))
+    if started := keeper.stdout.readline():
+        keeper.send_signal(signal.SIGSTOP)
+    done = jail.finish(keeper, timeout=20)
+    assert done.returncode == (124 if started else 126) and "expired" in done.stderr
 
 
 def start_tree(jail):

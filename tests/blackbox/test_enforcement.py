@@ -136,7 +136,8 @@ def call(tool, **args):
     return authorize("tool.call", tool, args=args)["decision"]
 before = call("mail", to="a@there")
 open("data/list")
-show(os.getpid(), before, call("mail", to="a@there"), call("mail", to="a@here"), call("pay"), call("pay"))
+after = call("mail", to="a@there"), call("mail", to="a@here")
+show(os.getpid(), before, *after, call("pay"), call("pay"))
 """
     pid, *decisions = outcomes(jail, script)
     assert decisions == ["allow", "deny", "allow", "allow", "deny"]
