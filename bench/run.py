@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import containment
 import egress
-import revoke
 import scrub_baseline
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -133,12 +133,12 @@ def bench_modules(build: Path, folder: Path) -> None:
     report("snapshot of 1,000 files, warm", f"{snapshot['warm_ms']:.2f} ms")
 
 
-def bench_authority(build: Path, folder: Path) -> None:
+def bench_authority(build: Path) -> None:
     decision = figures(build / "bench_decide")
     median = decision["median_us"]
     report("a decision: 100 rules, five links", f"{median:.2f} us", "2 us", median <= 2)
     report("  the slowest kind of action", f"{decision['slowest_action_us']:.2f} us")
-    median, worst = revoke.milliseconds(build / "agent-sandbox", folder)
+    median, worst = containment.measure(build)
     figure = f"{median:.1f} ms, at worst {worst:.1f}"
     report("grant revoke, until three levels are gone", figure, "100 ms", worst <= 100)
 
@@ -151,7 +151,7 @@ def main() -> None:
         make_project(folder / "project")
         bench_sandbox(build, folder / "receipt.json")
         bench_modules(build, folder)
-        bench_authority(build, folder)
+        bench_authority(build)
     egress.bench_egress(build, report)
 
 
