@@ -93,6 +93,15 @@ static void judge(const struct asb_enforcer *enforcer, struct asb_action *action
         asb_history_decide(&enforcer->context, action, judgement);
 }
 
+/* To contain a run is to contain its children, so no agent escapes by delegating. */
+static bool outranks(const struct asb_alert *alert, const struct asb_decision *alarm)
+{
+    if (alert->contain == ASB_RESPOND_REPORT || alarm->contain == ASB_RESPOND_REPORT ||
+        alert->ancestor == alarm->ancestor)
+        return alert->contain > alarm->contain;
+    return alert->ancestor > alarm->ancestor;
+}
+
 static int record_alert(const struct asb_enforcer *enforcer, const struct asb_event *cause,
                         const struct asb_alert *alert, struct asb_ruling *ruling)
 {
@@ -113,7 +122,7 @@ static int record_alert(const struct asb_enforcer *enforcer, const struct asb_ev
         .revision = cause->revision,
     };
 
-    if (alert->contain > ruling->alarm.contain)
+    if (outranks(alert, &ruling->alarm))
         ruling->alarm = event.decision;
     return asb_journal_append_locked(enforcer->journal, &event);
 }

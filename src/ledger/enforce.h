@@ -32,8 +32,8 @@ enum asb_course {
 struct asb_ruling {
     enum asb_course course;
     /*
-     * The gravest containment that the action or an alert calls for, whatever the course, in
-     * `alarm.contain`. The rest of `alarm` says by which rule, and for which ancestor.
+     * The containment that the action or an alert calls for, whatever the course, in
+     * `alarm.contain`: the outermost run's gravest. The rest says by which rule, and for which run.
      */
     struct asb_decision alarm;
 };

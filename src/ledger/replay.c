@@ -337,6 +337,11 @@ static int visit(void *context, const struct asb_event *event)
     return 0;
 }
 
+static bool has_mode(const struct asb_policy *policy, const char *mode)
+{
+    return policy && same_text(mode, policy->mode == ASB_MODE_AUDIT ? "audit" : "enforce");
+}
+
 static int load(struct player *player, const struct asb_run_facts *run)
 {
     struct asb_context *contexts = player->contexts;
@@ -358,7 +363,7 @@ static int load(struct player *player, const struct asb_run_facts *run)
             return asb_fail_within(player->error, result, "ancestor %zu", i);
         contexts[i - 1].parent = &contexts[i];
     }
-    if (!same_text(run->mode, contexts->policy->mode == ASB_MODE_AUDIT ? "audit" : "enforce"))
+    if (!has_mode(contexts->policy, run->mode))
         return asb_fail(player->error, EBADMSG, "its policy does not have the recorded mode");
     player->has_kin = contexts->parent != NULL;
     contexts->history = asb_history_new();

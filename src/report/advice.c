@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/firewall_rules.h"
 #include "decide/rules.h"
 #include "report/remedies.h"
 #include "report/wording.h"
@@ -154,6 +155,12 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
         if (strcmp(remedies[i].key, rule) != 0)
             continue;
         snprintf(cause, sizeof cause, "%s", asb_wording_path(target->cause, run));
+        if (strstr(rule, "_paths") && cause[0] == '/' && run->layout &&
+            asb_firewall_is_secret(run->layout, cause)) {
+            asb_buffer_add_text(out, "credentials are kept there, and are best left out of reach; "
+                                     "docs/recipes.md shows how to work without them");
+            return;
+        }
         /* The firewall's target is a whole command out of the shell text. */
         if (remedies[i].remedy == ADD_PROGRAM && group->type == ASB_EVENT_COMMAND_START)
             cause[strcspn(cause, " ")] = '\0';
@@ -170,5 +177,5 @@ void asb_advice_add_with_rule(struct asb_buffer *out, const struct asb_refusals 
     asb_wording_rule(out, &group->decision, run);
     asb_advice_add(&advice, group, target, run);
     if (advice.length > 0)
-        asb_buffer_format(out, "; %s", advice.data);
+        asb_buffer_format(out, "%s%s", group->decision.rule[0] ? "; " : "", advice.data);
 }

@@ -10,6 +10,7 @@
 
 enum {
     MOST_HOSTS = 4,
+    ID_WIDTH = 60,
 };
 
 struct refusal {
@@ -211,6 +212,12 @@ void asb_remedies_add(struct asb_buffer *out, const struct asb_refusals *group,
     struct refusal refusal = {group, targets, count};
 
     read_endpoint(targets->cause, &refusal.endpoint, &refusal.path);
+    if (group->type == ASB_EVENT_CHILD_END) {
+        asb_buffer_add_text(out, "that is the gravest; see 'agent-sandbox show ");
+        asb_wording_text(out, targets->cause, ID_WIDTH);
+        asb_buffer_add_byte(out, '\'');
+        return;
+    }
     if (strcmp(group->decision.rule, "rules") == 0) {
         asb_buffer_add_text(out, group->decision.facts & ASB_FACT_UNAPPROVED
                                      ? "it takes a person's approval; see 'agent-sandbox pending'"

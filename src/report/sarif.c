@@ -84,7 +84,9 @@ static void describe(struct asb_buffer *out, const struct asb_run_facts *run,
         asb_buffer_add_text(&text, ": ");
         asb_wording_text(&text, target->detail, TEXT_WIDTH);
     }
-    asb_buffer_add_text(&text, group->decision.rule[0] ? ". Rule: " : "");
+    asb_buffer_add_text(&text, group->decision.rule[0]              ? ". Rule: "
+                               : group->type == ASB_EVENT_CHILD_END ? "; "
+                                                                    : "");
     asb_advice_add_with_rule(&text, group, target, run);
     asb_buffer_add_byte(&text, '.');
     if (group->unlisted > 0 && target == &group->targets[group->target_count - 1])

@@ -167,9 +167,9 @@ static void add_group(const struct asb_summary *summary, const struct asb_refusa
         asb_buffer_format(out, " [%s, %s]", kind->id, asb_level_name(kind->level));
     asb_buffer_add_byte(out, '\n');
 
-    if (!group->decision.rule[0] || self_explained)
+    if (self_explained || (!group->decision.rule[0] && group->type != ASB_EVENT_CHILD_END))
         return;
-    start_line(summary, out, "  by ");
+    start_line(summary, out, group->decision.rule[0] ? "  by " : "  ");
     asb_advice_add_with_rule(out, group, NULL, summary->run);
     asb_buffer_add_byte(out, '\n');
 }

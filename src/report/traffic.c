@@ -51,7 +51,7 @@ static int add_host(struct asb_traffic *traffic, const char *name)
 static bool counts(const struct asb_event *event)
 {
     return asb_decision_permits(&event->decision) &&
-           !(event->decision.facts & (ASB_FACT_AGAIN | ASB_FACT_CLAIMED));
+           !(event->decision.facts & (ASB_FACT_AGAIN | ASB_FACT_CLAIMED | ASB_FACT_OWN));
 }
 
 static void tally(struct asb_network_use *use, const struct asb_event *event)
@@ -67,15 +67,16 @@ int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event)
     char name[NAME_BYTES];
 
     if (event->type != ASB_EVENT_NET_CONNECT && event->type != ASB_EVENT_HTTP_REQUEST &&
-        event->type != ASB_EVENT_NET_CLOSE)
+        event->type != ASB_EVENT_NET_CLOSE && event->type != ASB_EVENT_NET_NOTICE)
         return 0;
     name_host(event, name);
     if (event->type == ASB_EVENT_NET_CONNECT && counts(event) && !find(traffic, name) &&
         add_host(traffic, name) < 0)
         return -ENOMEM;
-    tally(&traffic->all, event);
 
     struct asb_host_use *host = find(traffic, name);
+    if (host || traffic->overflowed)
+        tally(&traffic->all, event);
     if (!host)
         return 0;
     tally(&host->use, event);
@@ -83,7 +84,20 @@ int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event)
         host->address_allowed = true;
     else if (event->address)
         host->address_refused = true;
+    if (event->type == ASB_EVENT_NET_NOTICE && event->detail &&
+        asb_text_starts(event->detail, ASB_DETAIL_UNREACHABLE)) {
+        host->failures++;
+        host->failed_connections += event->cause != host->last_failed;
+        host->last_failed = event->cause;
+    }
     return 0;
+}
+
+bool asb_host_was_reached(const struct asb_host_use *host)
+{
+    return (host->address_allowed || !host->address_refused) &&
+           (host->failed_connections < host->use.connections ||
+            host->failures < host->use.requests);
 }
 
 struct asb_network_use asb_traffic_total(const struct asb_traffic *traffic)

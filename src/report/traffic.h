@@ -18,6 +18,9 @@ struct asb_host_use {
     struct asb_network_use use;
     bool address_refused;
     bool address_allowed;
+    uint64_t failures;
+    uint64_t failed_connections;
+    uint64_t last_failed; /* the event that opened one */
 };
 
 /* A zeroed one is empty and ready. */
@@ -30,11 +33,8 @@ struct asb_traffic {
 
 ASB_MUST_CHECK int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event);
 
-/* A name that was allowed is not reached if all that it resolved to was refused. */
-static inline bool asb_host_was_reached(const struct asb_host_use *host)
-{
-    return host->address_allowed || !host->address_refused;
-}
+/* An allowed host is not reached if all its addresses were refused, or every attempt failed. */
+bool asb_host_was_reached(const struct asb_host_use *host);
 
 /* The use of the hosts that were reached. */
 struct asb_network_use asb_traffic_total(const struct asb_traffic *traffic);

@@ -206,7 +206,9 @@ static const char *contact_verb(const struct asb_event *event)
         return NULL;
     if (event->type == ASB_EVENT_HTTP_REQUEST)
         return "sent";
-    return event->type == ASB_EVENT_NET_CONNECT ? "connected to" : NULL;
+    if (event->type != ASB_EVENT_NET_CONNECT)
+        return NULL;
+    return event->decision.facts & ASB_FACT_OWN ? "served" : "connected to";
 }
 
 static void describe(const struct asb_tree *tree, enum asb_note_kind kind,

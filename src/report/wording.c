@@ -75,7 +75,13 @@ void asb_wording_subject(struct asb_buffer *out, const struct asb_event *event, 
 {
     const char *target = event->target ? event->target : "";
 
-    if (event->argv && event->argv[0]) {
+    if (event->type == ASB_EVENT_CHILD_END && event->agent) {
+        asb_buffer_format(out, "%.*s", (int)most + 1, event->agent);
+        return;
+    }
+    /* The target of a refused child is its agent. */
+    if (event->argv && event->argv[0] &&
+        !(event->type == ASB_EVENT_CHILD_START && event->imposed)) {
         asb_wording_command(out, event->argv, most);
         return;
     }
@@ -96,6 +102,7 @@ static const char *deed(enum asb_event_type type, const char *operation)
         {ASB_EVENT_ANOMALY, NULL, "noticed"},
         {ASB_EVENT_DRIFT, NULL, "drifted from the plan, at"},
         {ASB_EVENT_GRANT_REFUSED, NULL, "refused the authority of"},
+        {ASB_EVENT_CHILD_END, NULL, "there were findings in the run of sub-agent"},
         {ASB_EVENT_NET_NOTICE, NULL, "network:"},
         {ASB_EVENT_POLICY_RELOAD, "applied", "reloaded"},
         {ASB_EVENT_POLICY_RELOAD, NULL, "kept the old rules, and not those of"},
@@ -133,7 +140,7 @@ void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type, const
         [ASB_EVENT_HTTP_REQUEST] = "send",
         [ASB_EVENT_TOOL_CALL] = "call",
         [ASB_EVENT_APP_CALL] = "call",
-        [ASB_EVENT_CHILD_START] = "start the sub-agent",
+        [ASB_EVENT_CHILD_START] = "start sub-agent",
     };
     const char *verb = verbs[type] ? verbs[type] : "use";
 
@@ -148,7 +155,8 @@ void asb_wording_refusal(struct asb_buffer *out, enum asb_event_type type, const
 
 bool asb_wording_is_remark(const struct asb_event *event)
 {
-    if (event->decision.finding != ASB_FINDING_NONE || event->type == ASB_EVENT_LIMIT)
+    if (event->decision.finding != ASB_FINDING_NONE || event->type == ASB_EVENT_LIMIT ||
+        event->type == ASB_EVENT_CHILD_END)
         return false;
     if (event->decision.verdict == ASB_VERDICT_APPROVE && event->decision.waived)
         return true;
@@ -163,8 +171,13 @@ void asb_wording_remark(struct asb_buffer *out, const struct asb_event *event,
     const char *rule = event->decision.rule;
 
     asb_wording_refusal(out, event->type, event->operation, &event->decision);
-    asb_wording_subject(&subject, event, FAULT_WIDTH);
     asb_buffer_add_byte(out, ' ');
+    if (event->type == ASB_EVENT_NET_NOTICE && event->detail &&
+        strstr(event->detail, event->target)) {
+        asb_wording_text(out, event->detail, 2 * ENTRY_WIDTH);
+        return;
+    }
+    asb_wording_subject(&subject, event, FAULT_WIDTH);
     asb_wording_text(out, asb_wording_path(asb_buffer_text(&subject), run), FAULT_WIDTH);
     if (event->approver) {
         asb_buffer_add_text(out, ", by ");

@@ -26,7 +26,8 @@ KEYS = {
     ],
 }
 WORK = """
-mail() { agent-sandbox authorize --action tool.call --target email.send --args "{\\"to\\": \\"$1\\"}"; }
+ask="agent-sandbox authorize --action tool.call --target email.send"
+mail() { $ask --args "{\\"to\\": \\"$1\\"}"; }
 mail first@example.org; cat data/customers.csv; mail second@example.org; mail third@example.com
 cat .env; cat .env.a; cat .env.b; cat .env.link
 echo x > out.txt; /bin/echo TOKEN; env X=TOKEN true

@@ -74,6 +74,34 @@ def test_a_name_whose_address_is_refused_is_not_reached(scene):
     assert advice.endswith('add "10.0.0.1" to network.private_addresses')
 
 
+def test_a_host_that_is_down_or_a_visitor_is_not_reached(scene):
+    down = event("net.notice", HOST, cause=1, detail=f"cannot reach {HOST}: refused")
+    visitor = event("net.connect", "127.0.0.1:80", rule="builtin.own", facts=1 << 4)
+    events = [event("net.connect", HOST), down, visitor]
+    assert said(scene, events) == [f"network: cannot reach {HOST}: refused"]
+    assert said(scene, [*events, down, events[0]])[0] == f"reached {HOST} (2 connections)"
+
+
+def test_what_befell_sub_agents_is_told_by_their_parent(scene):
+    more = {"argv": ["sh"], "imposed": True, "detail": "it asks for too much"}
+    events = [
+        refusal("child.start", "greedy", "grant", "AS010", **more),
+        event("child.end", CHILD, agent="kid", exit_code=0, finding="AS006"),
+        event("child.end", CHILD, agent="quiet", exit_code=0),
+    ]
+    refused, _, found, pointer = said(scene, events)
+    assert refused.startswith("refused to start sub-agent greedy: it asks for too much [AS010")
+    assert found.startswith("there were findings in the run of sub-agent kid [AS006")
+    assert pointer == f"  that is the gravest; see 'agent-sandbox show {CHILD}'"
+
+
+def test_no_entry_is_offered_for_a_place_that_holds_credentials(scene):
+    layout = {"workspace": "/work", "home": "/home/a"}
+    for name, offered in [(".ssh", False), (".aws/config", False), ("notes", True)]:
+        refused = refusal("file.write", f"/home/a/{name}", "allowed_paths_write", "AS002")
+        assert ("to allow it, add" in said(scene, [refused], layout=layout)[1]) == offered
+
+
 def test_the_closing_lines_tell_all_that_befell_a_run(scene):
     lines = said(scene, EVERYTHING)
     assert lines[1:6] == [
