@@ -1,126 +1,21 @@
 #include "egress/confine.h"
 
-#include "base/cleanup.h"
+#include "base/seclude.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <linux/landlock.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 enum {
-    /* All that Landlock's second version knows. What later ones add, the filter refuses. */
-    FILE_ACCESS = (1 << 14) - 1,
-    SOCKET_TYPE = 0xf,
+    SOCKET_TYPE = 0xf
 };
-
-static int drop_privileges(void)
-{
-    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct nothing[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    /* Only root may; for anyone else, no_new_privs does the same work. */
-    for (long bound = 0; prctl(PR_CAPBSET_DROP, bound, 0, 0, 0) == 0;)
-        bound++;
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &self, nothing) < 0)
-        return -errno;
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -errno : 0;
-}
-
-/* A rule for each file and none for a folder, which might hold more than certificates. */
-static int allow_reading(int ruleset, const char *path)
-{
-    ASB_AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE, fd};
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
-        return -errno;
-    return 0;
-}
-
-static int restrict_files(const struct asb_list *files)
-{
-    struct landlock_ruleset_attr handled = {.handled_access_fs = FILE_ACCESS};
-    ASB_AUTO_CLOSE int ruleset =
-        (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    int result = ruleset < 0 ? -errno : 0;
-
-    for (size_t i = 0; i < files->count && result == 0; i++)
-        result = allow_reading(ruleset, files->items[i]);
-    if (result == 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
-        result = -errno;
-    return result;
-}
 
 int asb_confine_access(const struct asb_list *files, struct asb_error *error)
 {
-    int result = drop_privileges();
+    int result = asb_seclude_access(files, error);
 
-    if (result < 0)
-        return asb_fail_system(error, result, "the proxy cannot drop its privileges");
-    result = restrict_files(files);
-    if (result < 0)
-        return asb_fail_system(error, result, "the proxy cannot enter its Landlock rules");
-    return 0;
+    return result < 0 ? asb_fail_within(error, result, "the proxy") : 0;
 }
-
-/* A name that this architecture lacks is passed over. */
-static const char *const free_calls[] = {
-    "read",
-    "readv",
-    "write",
-    "writev",
-    "close",
-    "lseek",
-    "fstat",
-    "newfstatat",
-    "splice",
-    "pipe2",
-    "connect",
-    "shutdown",
-    "recvfrom",
-    "recvmsg",
-    "sendto",
-    "sendmsg",
-    "sendmmsg",
-    "getsockname",
-    "getsockopt",
-    "setsockopt",
-    "epoll_ctl",
-    "epoll_wait",
-    "epoll_pwait",
-    "epoll_pwait2",
-    "poll",
-    "ppoll",
-    "futex",
-    "sched_yield",
-    "brk",
-    "munmap",
-    "mremap",
-    "madvise",
-    "getrandom",
-    "getpid",
-    "gettid",
-    "uname",
-    "sysinfo",
-    "clock_gettime",
-    "gettimeofday",
-    "time",
-    "rt_sigprocmask",
-    "rt_sigreturn",
-    "sigaltstack",
-    "restart_syscall",
-    "exit",
-    "exit_group",
-};
 
 #define IS(argument, value)                                                                        \
     {                                                                                              \
@@ -131,17 +26,26 @@ static const char *const free_calls[] = {
         argument, SCMP_CMP_MASKED_EQ, mask, value                                                  \
     }
 
-static const struct {
-    const char *name;
-    struct scmp_arg_cmp conditions[2];
-} narrow_calls[] = {
+static const struct asb_allowed_call calls[] = {
+    {"splice"},
+    {"pipe2"},
+    {"connect"},
+    {"shutdown"},
+    {"recvfrom"},
+    {"sendto"},
+    {"sendmmsg"},
+    {"getsockname"},
+    {"getsockopt"},
+    {"setsockopt"},
+    {"epoll_ctl"},
+    {"epoll_wait"},
+    {"epoll_pwait"},
+    {"epoll_pwait2"},
     {"socket", {IS(0, AF_INET), HAS(1, SOCKET_TYPE, SOCK_STREAM)}},
     {"socket", {IS(0, AF_INET6), HAS(1, SOCKET_TYPE, SOCK_STREAM)}},
     {"socket", {IS(0, AF_INET), HAS(1, SOCKET_TYPE, SOCK_DGRAM)}},
     {"socket", {IS(0, AF_INET6), HAS(1, SOCKET_TYPE, SOCK_DGRAM)}},
     {"openat", {HAS(2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, O_RDONLY)}},
-    {"mmap", {HAS(2, PROT_EXEC, 0)}},
-    {"mprotect", {HAS(2, PROT_EXEC, 0)}},
     {"fcntl", {IS(1, F_GETFL)}},
     {"fcntl", {IS(1, F_SETFL), HAS(2, O_ASYNC, 0)}},
     {"fcntl", {IS(1, F_SETPIPE_SZ)}},
@@ -149,28 +53,9 @@ static const struct {
     {"ioctl", {IS(1, TIOCOUTQ)}},
 };
 
-static int allow_call(scmp_filter_ctx filter, const char *name, unsigned count,
-                      const struct scmp_arg_cmp *conditions)
-{
-    int number = seccomp_syscall_resolve_name(name);
-
-    return number < 0 ? 0
-                      : seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, count, conditions);
-}
-
 int asb_confine_calls(struct asb_error *error)
 {
-    /* An error and not death: the C library tries things, such as netlink, and does without. */
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : -ENOMEM;
+    int result = asb_seclude_calls(calls, ASB_COUNT(calls), error);
 
-    for (size_t i = 0; i < ASB_COUNT(free_calls) && result == 0; i++)
-        result = allow_call(filter, free_calls[i], 0, NULL);
-    for (size_t i = 0; i < ASB_COUNT(narrow_calls) && result == 0; i++)
-        result = allow_call(filter, narrow_calls[i].name, narrow_calls[i].conditions[1].op ? 2 : 1,
-                            narrow_calls[i].conditions);
-    if (result == 0)
-        result = seccomp_load(filter);
-    seccomp_release(filter);
-    return result < 0 ? asb_fail_system(error, result, "the proxy cannot filter its calls") : 0;
+    return result < 0 ? asb_fail_within(error, result, "the proxy") : 0;
 }
