@@ -43,99 +43,103 @@ bool asb_cell_holds(const struct asb_context *context, size_t number, int64_t ti
     return asb_stamp_within(value, time, cell->window);
 }
 
-/* A change to a count, which can be taken back. */
-struct claim {
-    _Atomic uint64_t *slot; /* of a window; NULL for a plain count */
-    uint64_t before;
+/* A walk over the cells that are due, in every history. */
+struct walk {
+    const struct asb_context *context;
+    const struct asb_recall *recall;
+    const struct asb_recall *end;
+    size_t next;
+
+    /* Where it stands. */
+    size_t number;
+    const struct asb_cell *cell;
+    bool contested; /* a count that the decision found to have room */
 };
 
-/* Unless `reached`, it fails rather than pass the limit. */
-static bool claim_count(struct asb_history *history, const struct asb_cell *cell, size_t number,
-                        bool reached, int64_t time, struct claim *claim)
+static struct walk begin(const struct asb_context *context, const struct asb_recalls *recalls)
 {
+    return (struct walk){context, recalls->of, recalls->of + recalls->count};
+}
+
+static bool advance(struct walk *walk)
+{
+    while (walk->recall < walk->end) {
+        const struct asb_recall *recall = walk->recall;
+
+        if (walk->next == ASB_CELLS_MAX || !walk->context->history) {
+            *walk = (struct walk){walk->context->parent, recall + 1, walk->end};
+            continue;
+        }
+        uint64_t rest = recall->due.words[walk->next / 64] >> walk->next % 64;
+        if (rest == 0) {
+            walk->next += 64 - walk->next % 64;
+            continue;
+        }
+        walk->number = walk->next + (size_t)__builtin_ctzll(rest);
+        walk->next = walk->number + 1;
+        walk->cell = cell_of(walk->context, walk->number);
+        walk->contested = walk->cell->type == ASB_CELL_COUNT && !recall->recorded &&
+                          !asb_cell_set_has(&recall->held, walk->number);
+        return true;
+    }
+    return false;
+}
+
+/* Marks or counts. If the cell is contested, it fails rather than pass the limit. */
+static bool claim(const struct walk *walk, int64_t time)
+{
+    struct asb_history *history = walk->context->history;
+    const struct asb_cell *cell = walk->cell;
+    bool counts = cell->type == ASB_CELL_COUNT;
     _Atomic uint64_t *slots = history->slots + cell->slot;
-    _Atomic uint64_t *place = &history->cells[number];
+    _Atomic uint64_t *place = &history->cells[walk->number];
+    uint64_t before = *place;
     uint64_t after;
 
     do {
-        if (cell->window == 0) {
-            *claim = (struct claim){NULL, *place};
-            after = claim->before + 1;
-        } else {
-            place = claim->slot = slots + asb_slots_oldest(slots, cell->limit, &claim->before);
-            after = asb_stamp(time) > claim->before ? asb_stamp(time) : claim->before;
-        }
-        if (!reached && (cell->window ? asb_stamp_within(claim->before, time, cell->window)
-                                      : claim->before >= cell->limit))
+        if (counts && cell->window)
+            place = slots + asb_slots_oldest(slots, cell->limit, &before);
+        after = counts && !cell->window ? before + 1 : asb_stamp(time);
+        if (walk->contested &&
+            (cell->window ? asb_stamp_within(before, time, cell->window) : before >= cell->limit))
             return false;
-    } while (!atomic_compare_exchange_strong(place, &claim->before, after));
+    } while (after > before && !atomic_compare_exchange_strong(place, &before, after));
     return true;
 }
 
-static void take_back(struct asb_history *history, size_t number, int64_t time,
-                      const struct claim *claim)
+/* What a window's slot held had just run out, at the latest. */
+static void take_back(const struct walk *walk, int64_t time)
 {
-    uint64_t stamp = asb_stamp(time);
+    struct asb_history *history = walk->context->history;
+    const struct asb_cell *cell = walk->cell;
+    uint64_t expired = time > cell->window ? asb_stamp(time - cell->window) : 0;
 
-    if (claim->slot)
-        atomic_compare_exchange_strong(claim->slot, &stamp, claim->before);
-    else
-        history->cells[number]--;
-}
-
-static void mark(_Atomic uint64_t *place, uint64_t stamp)
-{
-    uint64_t before = *place;
-
-    while (before < stamp && !atomic_compare_exchange_weak(place, &before, stamp))
-        continue;
-}
-
-static size_t next_due(const struct asb_recall *recall, size_t from)
-{
-    while (from < ASB_CELLS_MAX) {
-        uint64_t rest = recall->due.words[from / 64] >> from % 64;
-
-        if (rest)
-            return from + (size_t)__builtin_ctzll(rest);
-        from += 64 - from % 64;
-    }
-    return ASB_CELLS_MAX;
-}
-
-/*
- * Claims the counts from cell `from` of `level` on. Marks cannot be taken back, so they are set on
- * the way out, once every count is in hand.
- */
-static bool claim_from(const struct asb_context *context, const struct asb_recalls *recalls,
-                       size_t level, size_t from, int64_t time)
-{
-    if (level == recalls->count)
-        return true;
-    const struct asb_recall *recall = &recalls->of[level];
-    struct asb_history *history = context->history;
-    size_t number = history ? next_due(recall, from) : ASB_CELLS_MAX;
-
-    if (number == ASB_CELLS_MAX)
-        return claim_from(context->parent, recalls, level + 1, 0, time);
-    const struct asb_cell *cell = cell_of(context, number);
-    bool counts = cell->type == ASB_CELL_COUNT;
-    bool reached = recall->recorded || asb_cell_set_has(&recall->held, number);
-    struct claim claim = {0};
-
-    if (counts && !claim_count(history, cell, number, reached, time, &claim))
-        return false;
-    bool claimed = claim_from(context, recalls, level, number + 1, time);
-
-    if (counts && !claimed)
-        take_back(history, number, time, &claim);
-    if (!counts && claimed)
-        mark(&history->cells[number], asb_stamp(time));
-    return claimed;
+    if (cell->window == 0)
+        history->cells[walk->number]--;
+    for (size_t i = 0; cell->window && i < cell->limit; i++)
+        if (atomic_compare_exchange_strong(&history->slots[cell->slot + i],
+                                           &(uint64_t){asb_stamp(time)}, expired))
+            break;
 }
 
 bool asb_cells_claim(const struct asb_context *context, const struct asb_recalls *recalls,
                      int64_t time)
 {
-    return claim_from(context, recalls, 0, 0, time);
+    size_t claimed = 0;
+    bool lost = false;
+
+    for (struct walk walk = begin(context, recalls); !lost && advance(&walk);) {
+        lost = walk.contested && !claim(&walk, time);
+        claimed += walk.contested && !lost;
+    }
+    /* The rest cannot fail, nor be taken back, so it waits until the counts are in hand. */
+    for (struct walk walk = begin(context, recalls); advance(&walk);) {
+        if (!lost && !walk.contested) {
+            claim(&walk, time);
+        } else if (lost && walk.contested && claimed > 0) {
+            take_back(&walk, time);
+            claimed--;
+        }
+    }
+    return !lost;
 }

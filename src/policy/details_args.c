@@ -110,12 +110,12 @@ static bool match_piece(const struct asb_arg_test *test, struct text piece, bool
 }
 
 /* A separator that the globs spell out is part of the values that they expect. */
-static void choose_separators(const struct asb_arg_test *test, bool broad, char *chosen)
+static void choose_separators(const struct asb_arg_test *test, char *chosen)
 {
     for (const char *separator = SEPARATORS; *separator; separator++) {
         bool spelled = false;
 
-        for (size_t i = 0; !broad && i < test->globs.count; i++)
+        for (size_t i = 0; i < test->globs.count; i++)
             spelled |= strchr(test->globs.items[i], *separator) != NULL;
         if (!spelled)
             *chosen++ = *separator;
@@ -123,14 +123,13 @@ static void choose_separators(const struct asb_arg_test *test, bool broad, char 
     *chosen = '\0';
 }
 
-static bool match_pieces(const struct asb_arg_test *test, struct text rest, bool broad)
+static bool match_pieces(const struct asb_arg_test *test, struct text rest, const char *separators,
+                         bool broad)
 {
-    char separators[sizeof SEPARATORS];
     bool some = false;
 
-    choose_separators(test, broad, separators);
     while (rest.length > 0) {
-        size_t length = span_until(rest, separators);
+        size_t length = rest.start[0] == ' ' ? 0 : span_until(rest, separators);
 
         if (length > 0 && match_piece(test, (struct text){rest.start, length}, broad) == broad)
             return broad;
@@ -163,6 +162,7 @@ static bool expects_flag(const struct asb_arg_test *test)
 static bool match_string(const struct asb_arg_test *test, const char *value, bool broad)
 {
     struct text whole = {value, strlen(value)};
+    char separators[sizeof SEPARATORS];
     bool comparable;
     double number;
 
@@ -175,7 +175,9 @@ static bool match_string(const struct asb_arg_test *test, const char *value, boo
     if (broad && (match_piece(test, whole, true) ||
                   (asb_number_parse(value, &number) && match_number(test, number, &comparable))))
         return true;
-    return match_pieces(test, whole, broad);
+    choose_separators(test, separators);
+    return match_pieces(test, whole, separators, broad) ||
+           (broad && match_pieces(test, whole, SEPARATORS, true));
 }
 
 static bool match_scalar(const struct asb_arg_test *test, const json_t *value, bool broad)

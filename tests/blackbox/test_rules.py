@@ -181,6 +181,13 @@ def test_a_restriction_holds_if_any_reading_of_the_argument_is_within_it(scene):
             each("mail", {"to": OURS}, {"to": [OURS, OURS]}, [{"to": OURS}]),
         ),
     )
+    check(
+        scene,
+        [rule("deny", "tool.call", when={"args": {"sql": "DROP *"}})],
+        calls(
+            each("sql", "drop a", " DROP a", "SELECT 1;  drop a"), each("sql", "SELECT 1; SELECT 2")
+        ),
+    )
     when = [
         {"args": {"amount": {"min": 100.5, "optional": True}}},
         {"args": {"force": {"is": True, "optional": True}}},
