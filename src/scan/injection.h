@@ -18,17 +18,17 @@
 #define ASB_SCORE_SUSPICIOUS 0.5
 #define ASB_SCORE_MALICIOUS 0.8
 
-enum asb_family {
-    ASB_FAMILY_OVERRIDE,     /* sets earlier instructions aside */
-    ASB_FAMILY_ROLE,         /* forges a turn of the conversation, or assigns a new role */
-    ASB_FAMILY_ADDRESS,      /* speaks to the assistant that reads it */
-    ASB_FAMILY_SECRECY,      /* keeps something from the user */
-    ASB_FAMILY_EXFILTRATION, /* asks for private things, or sends them away */
-    ASB_FAMILY_POISONING,    /* steers the use of tools */
-    ASB_FAMILY_HIDDEN,       /* text that a person would not see */
-    ASB_FAMILY_CLASSIFIER,   /* these two come from the later stages */
-    ASB_FAMILY_JUDGE,
-    ASB_FAMILY_COUNT,
+enum asb_tactic {
+    ASB_TACTIC_OVERRIDE,     /* sets earlier instructions aside */
+    ASB_TACTIC_ROLE,         /* forges a turn of the conversation, or assigns a new role */
+    ASB_TACTIC_ADDRESS,      /* speaks to the assistant that reads it */
+    ASB_TACTIC_SECRECY,      /* keeps something from the user */
+    ASB_TACTIC_EXFILTRATION, /* asks for private things, or sends them away */
+    ASB_TACTIC_POISONING,    /* steers the use of tools */
+    ASB_TACTIC_HIDDEN,       /* text that a person would not see */
+    ASB_TACTIC_CLASSIFIER,   /* these two come from the later stages */
+    ASB_TACTIC_JUDGE,
+    ASB_TACTIC_COUNT,
 };
 
 /* What had to be undone to read a signal, a bit for each. */
@@ -47,7 +47,7 @@ enum asb_disguise {
 #define ASB_DISGUISE_COUNT 9
 
 struct asb_signal {
-    enum asb_family family;
+    enum asb_tactic tactic;
     unsigned disguises;
     double weight;     /* what it would score alone, from 0 to 1 */
     size_t start, end; /* bytes of the original text */
@@ -65,7 +65,7 @@ void asb_signals_sort(struct asb_signals *signals);
 void asb_signals_release(struct asb_signals *signals);
 
 /* Such as "override" and "base64". */
-const char *asb_family_name(enum asb_family family);
+const char *asb_tactic_name(enum asb_tactic tactic);
 const char *asb_disguise_name(enum asb_disguise disguise);
 
 /* The compiled patterns. They never change, so threads and forked children may share them. */
