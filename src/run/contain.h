@@ -12,8 +12,6 @@
 #include <limits.h>
 #include <time.h>
 
-#define ASB_RULE_SEVERED "builtin.severed"
-
 /* A zeroed one holds nothing back. */
 struct asb_restraint {
     bool stopped; /* for good; `reason` says why */
