@@ -64,6 +64,7 @@ def test_of_runs_that_race_for_a_token_one_starts(one_jail):
 
 def test_a_standing_token_is_marked_and_reaches_neither_sandbox_nor_receipt(jail):
     require(jail, "alice", redact_secrets=False, allowed_paths_read=["/"], allowed_env=["*"])
+    jail.keys["denied_paths"] = ["!*.key"]
     private = key(jail)[0]
     command = jail.script(f"env; cat /proc/*/cmdline /proc/*/environ {private}; true")
     standing = token(jail, "alice", *command, words=["--standing", "--ttl", "30d"])

@@ -155,7 +155,10 @@ OFFENCE = "exec 3>after; : <secret; echo escaped >&3; sleep 30"
 def test_a_rule_stops_the_run_before_the_offender_goes_on(jail):
     jail.put("secret", "")
     jail.keys["rules"] = [rule("deny", "file.read", "secret", contain="stop", id="trap")]
-    done = jail.sh(OFFENCE)
+    done = jail.c(
+        "#include <fcntl.h>\n#include <unistd.h>\n"
+        'int main(void) { int fd = creat("after", 0644); open("secret", 0); write(fd, "x", 1); }'
+    )
     assert (done.returncode, jail.text("after")) == (124, "")
     assert "trap" in done.stderr
     (event,) = jail.events(type="containment", operation="stop", rule="rules")
