@@ -66,7 +66,8 @@ static int add_link(struct asb_chain *chain, const char *name, const char *ident
             return asb_fail_at(error, origin, "extends links more than %d policies; join some",
                                ASB_CHAIN_MAX);
     }
-    if (asb_list_add(&chain->seen, identity) < 0 || asb_list_add(names, name) < 0)
+    if (asb_array_grow(&chain->links, chain->count, sizeof *chain->links) < 0 ||
+        asb_list_add(&chain->seen, identity) < 0 || asb_list_add(names, name) < 0)
         return asb_fail_system(error, ENOMEM, "cannot read %s", name);
     return asb_layer_parse(&chain->links[chain->count++].layer, bytes,
                            names->items[names->count - 1], chain->policy->nodes, error);
@@ -251,6 +252,8 @@ void asb_chain_release(struct asb_chain *chain)
 {
     for (size_t i = 0; i < chain->count; i++)
         asb_settings_release(&chain->links[i].layer);
+    free(chain->links);
+    chain->links = NULL;
     chain->count = 0;
     asb_list_release(&chain->seen);
     asb_buffer_release(&chain->pin);

@@ -25,8 +25,7 @@ struct asb_chain {
     struct asb_policy *policy; /* gains files, notices and the names that origins refer to */
     const char *expected_pin;
 
-    struct asb_chain_link
-        links[ASB_CHAIN_MAX]; /* each extends the next, and the last the default */
+    struct asb_chain_link *links; /* each extends the next, and the last the default */
     size_t count;
     struct asb_list seen; /* resolved paths and profile names */
     struct asb_buffer pin;

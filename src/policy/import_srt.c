@@ -48,7 +48,8 @@ static void read_proxy(struct asb_importer *importer, const struct asb_node *sec
 
         asb_buffer_truncate(&name, 0);
         asb_buffer_add(&name, exempt, length);
-        asb_import_add(importer, section, ASB_KEY_NO_PROXY, asb_import_built(importer, &name), STRICTER);
+        asb_import_add(importer, section, ASB_KEY_NO_PROXY, asb_import_built(importer, &name),
+                       STRICTER);
         exempt += length;
     }
 }
@@ -58,11 +59,13 @@ static void read_tls(struct asb_importer *importer, const struct asb_node *secti
     static const struct asb_import_key keys[] = {
         {"caCertPath", .difference = IGNORED, .text = "each run makes a CA of its own"},
         {"caKeyPath"},
-        {"excludeDomains", .difference = IGNORED, .text = "TLS is ended only where a rule needs it"},
+        {"excludeDomains", .difference = IGNORED,
+         .text = "TLS is ended only where a rule needs it"},
         {"extraCaCertPaths"},
         {0},
     };
-    struct asb_items files = asb_import_list(importer, section, "extraCaCertPaths", ASB_NODE_SCALAR);
+    struct asb_items files =
+        asb_import_list(importer, section, "extraCaCertPaths", ASB_NODE_SCALAR);
 
     asb_import_keys(importer, section, "tlsTerminate", keys);
     if (files.count > 0)
@@ -83,7 +86,8 @@ static void read_network(struct asb_importer *importer, const struct asb_node *s
         {"tlsTerminate", read_tls},
         {"strictAllowlist"},
         {"deniedDomainReasons", .difference = IGNORED, .text = "a refusal names its line instead"},
-        {"allowAllUnixSockets", .difference = STRICTER, .text = "name each in network.host_sockets"},
+        {"allowAllUnixSockets", .difference = STRICTER,
+         .text = "name each in network.host_sockets"},
         {"allowLocalBinding", .difference = IGNORED,
          .text = "a run may always listen on its own loopback; see network.publish"},
         {"allowMachLookup", OTHER_SYSTEM},
@@ -105,11 +109,13 @@ static void read_network(struct asb_importer *importer, const struct asb_node *s
             asb_import_note(importer, section, LOOSER,
                             "allowedDomains: srt refuses \"*\", which here allows any public host");
     if (of[ASB_KEY_HOST_SOCKETS].count > 0)
-        asb_import_note(importer, asb_import_field(section, "allowUnixSockets"), LOOSER,
-                        "allowUnixSockets: srt ignores this on Linux, and here they can be reached");
+        asb_import_note(
+            importer, asb_import_field(section, "allowUnixSockets"), LOOSER,
+            "allowUnixSockets: srt ignores this on Linux, and here they can be reached");
     if (of[ASB_KEY_ALLOWED_DOMAINS].count > 0)
-        asb_import_note(importer, section, STRICTER,
-                        "a name that resolves to a private address needs network.private_addresses");
+        asb_import_note(
+            importer, section, STRICTER,
+            "a name that resolves to a private address needs network.private_addresses");
     if (of[ASB_KEY_ALLOWED_DOMAINS].count + of[ASB_KEY_HOST_SOCKETS].count > 0) {
         asb_import_open(importer, section, ASB_KEY_ALLOWED_DOMAINS);
         asb_import_add(importer, section, ASB_KEY_ALLOW_NETWORK, "true", STRICTER);
@@ -121,7 +127,8 @@ static bool is_on_host(const char *path)
     return path[0] == '/' || path[0] == '~';
 }
 
-/* A relative path starts at the working folder, where ours with no slash would match at any depth. */
+/* A relative path starts at the working folder, where ours with no slash would match at any depth.
+ */
 static void add_path(struct asb_importer *importer, const struct asb_node *node, enum asb_key_id id)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
@@ -133,7 +140,8 @@ static void add_path(struct asb_importer *importer, const struct asb_node *node,
     else if (!is_on_host(path) && !asb_text_starts(path, "./") && !asb_text_starts(path, "**/"))
         asb_buffer_add_text(&text, "./");
     asb_buffer_add_text(&text, path);
-    if (!asb_import_add(importer, node, id, asb_import_built(importer, &text), denies ? LOOSER : STRICTER))
+    if (!asb_import_add(importer, node, id, asb_import_built(importer, &text),
+                        denies ? LOOSER : STRICTER))
         return;
     if (id == ASB_KEY_ALLOWED_PATHS_WRITE && strpbrk(node->text, "*?["))
         asb_import_note(importer, node, LOOSER,
@@ -145,8 +153,8 @@ static void add_path(struct asb_importer *importer, const struct asb_node *node,
                         path);
 }
 
-static void add_paths(struct asb_importer *importer, const struct asb_node *section, const char *name,
-                      enum asb_key_id id)
+static void add_paths(struct asb_importer *importer, const struct asb_node *section,
+                      const char *name, enum asb_key_id id)
 {
     struct asb_items items = asb_import_list(importer, section, name, ASB_NODE_SCALAR);
 
@@ -155,7 +163,8 @@ static void add_paths(struct asb_importer *importer, const struct asb_node *sect
 }
 
 /* What may be written may be read, and the workspace needs no more than "**". */
-static void add_readable(struct asb_importer *importer, const struct asb_node *section, const char *name)
+static void add_readable(struct asb_importer *importer, const struct asb_node *section,
+                         const char *name)
 {
     struct asb_items items = asb_import_list(importer, section, name, ASB_NODE_SCALAR);
 
@@ -171,7 +180,8 @@ static void read_files(struct asb_importer *importer, const struct asb_node *sec
 {
     static const struct asb_import_key keys[] = {
         {"denyRead"},
-        {"allowRead", .difference = STRICTER, .text = "here a denial wins; lift one with a ! entry"},
+        {"allowRead", .difference = STRICTER,
+         .text = "here a denial wins; lift one with a ! entry"},
         {"allowWrite"},
         {"denyWrite"},
         {"allowGitConfig", .difference = STRICTER, .text = "only harmless git settings can change"},
@@ -190,15 +200,35 @@ static void read_files(struct asb_importer *importer, const struct asb_node *sec
     /* The default policy protects the rest of what srt always does. */
     asb_import_add(importer, section, ASB_KEY_PROTECTED_PATHS, ".ripgreprc", LOOSER);
     if (!asb_import_flag(importer, section, "allowGitConfig"))
-        asb_import_note(importer, section, LOOSER, "harmless git settings may be written to .git/config");
+        asb_import_note(importer, section, LOOSER,
+                        "harmless git settings may be written to .git/config");
     asb_import_note(importer, section, LOOSER,
                     "editors' and shells' settings are not protected inside dependency folders");
 }
 
 static const struct asb_import_key secret_keys[] = {
-    {"name"},           {"path"},             {"mode"},       {"injectHosts"},    {"extract", PARTIAL},
-    {"decode", PARTIAL}, {"onExtractNoMatch"}, {"maskClaims"}, {"maskDuplicates"}, {0},
+    {"name"},
+    {"path"},
+    {"mode"},
+    {"injectHosts"},
+    {"extract", PARTIAL},
+    {"decode", PARTIAL},
+    {"onExtractNoMatch"},
+    {"maskClaims"},
+    {"maskDuplicates"},
+    {0},
 };
+
+static const char *required_text(struct asb_importer *importer, const struct asb_node *secret,
+                                 const char *name)
+{
+    const char *text = asb_import_text(importer, secret, name);
+
+    if (!text && importer->status == 0)
+        importer->status =
+            asb_fail_at(importer->error, secret->origin, "this credential needs '%s'", name);
+    return text;
+}
 
 static bool masks(struct asb_importer *importer, const struct asb_node *secret)
 {
@@ -207,14 +237,16 @@ static bool masks(struct asb_importer *importer, const struct asb_node *secret)
     return mode && strcasecmp(mode, "mask") == 0;
 }
 
-static void read_variable(struct asb_importer *importer, const struct asb_node *secret, bool cleartext)
+static void read_variable(struct asb_importer *importer, const struct asb_node *secret,
+                          bool cleartext)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer record = {0};
     const struct asb_node *network = asb_import_field(importer->root, "network");
-    const char *name = asb_import_text(importer, secret, "name");
-    struct asb_items hosts = asb_import_field(secret, "injectHosts")
-                                 ? asb_import_list(importer, secret, "injectHosts", ASB_NODE_SCALAR)
-                                 : asb_import_list(importer, network, "allowedDomains", ASB_NODE_SCALAR);
+    const char *name = required_text(importer, secret, "name");
+    struct asb_items hosts =
+        asb_import_field(secret, "injectHosts")
+            ? asb_import_list(importer, secret, "injectHosts", ASB_NODE_SCALAR)
+            : asb_import_list(importer, network, "allowedDomains", ASB_NODE_SCALAR);
 
     asb_import_keys(importer, secret, "envVars", secret_keys);
     if (!name)
@@ -228,7 +260,8 @@ static void read_variable(struct asb_importer *importer, const struct asb_node *
     if (!masks(importer, secret) || !asb_import_add(importer, secret, ASB_KEY_CREDENTIALS,
                                                     asb_import_built(importer, &record), STRICTER))
         asb_import_note(importer, secret, LOOSER,
-                        "%.80s is withheld only if it looks like a secret; else unset it first", name);
+                        "%.80s is withheld only if it looks like a secret; else unset it first",
+                        name);
 }
 
 static void read_credentials(struct asb_importer *importer, const struct asb_node *section)
@@ -246,15 +279,16 @@ static void read_credentials(struct asb_importer *importer, const struct asb_nod
 
     asb_import_keys(importer, section, "credentials", keys);
     for (size_t i = 0; i < files.count; i++) {
-        const char *path = asb_import_text(importer, files.nodes[i], "path");
+        const char *path = required_text(importer, files.nodes[i], "path");
 
         asb_import_keys(importer, files.nodes[i], "files", secret_keys);
         if (path)
             add_path(importer, asb_import_field(files.nodes[i], "path"), ASB_KEY_DENIED_PATHS);
         if (path && masks(importer, files.nodes[i]))
-            asb_import_note(importer, files.nodes[i], STRICTER,
-                            "\"%.80s\" is denied, not masked; network.credentials can read it into a variable",
-                            path);
+            asb_import_note(
+                importer, files.nodes[i], STRICTER,
+                "\"%.80s\" is denied, not masked; network.credentials can read it into a variable",
+                path);
     }
     for (size_t i = 0; i < variables.count; i++)
         read_variable(importer, variables.nodes[i],
@@ -275,7 +309,8 @@ void asb_import_srt(struct asb_importer *importer)
         {"allowPty", OTHER_SYSTEM},
         {"windows", OTHER_SYSTEM},
         {"ripgrep", OWN_TOOLS},
-        {"mandatoryDenySearchDepth", .difference = IGNORED, .text = "protection holds at any depth"},
+        {"mandatoryDenySearchDepth", .difference = IGNORED,
+         .text = "protection holds at any depth"},
         {"seccomp", OWN_TOOLS},
         {"bwrapPath", OWN_TOOLS},
         {"socatPath", OWN_TOOLS},
@@ -286,8 +321,9 @@ void asb_import_srt(struct asb_importer *importer)
     const struct asb_node *root = importer->root;
 
     if (!asb_field_find(root, "network") && !asb_field_find(root, "filesystem")) {
-        importer->status = asb_fail_at(importer->error, root->origin,
-                                       "these are not srt's settings, which have 'network' and 'filesystem'");
+        importer->status =
+            asb_fail_at(importer->error, root->origin,
+                        "these are not srt's settings, which have 'network' and 'filesystem'");
         return;
     }
     asb_import_open(importer, root, ASB_KEY_ALLOWED_PATHS_WRITE);

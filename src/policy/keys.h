@@ -106,11 +106,10 @@ struct asb_key {
     enum asb_key_type type;
     bool adds;                        /* a list that adds to the inherited one; others replace it */
     const struct asb_choice *choices; /* ends with a zeroed row */
-    const char *feature;              /* what an unbuilt choice needs, in words that follow "has no" */
+    const char *feature; /* what an unbuilt choice needs, in words that follow "has no" */
 
     /* The rest is for texts, words, records and mappings. */
     const char *example; /* a whole value, for messages */
-    bool excepts;        /* an entry may start with "!" */
     /* The field that names a record. A file's records replace inherited ones of the same name. */
     const char *named_by;
     /*
@@ -119,6 +118,7 @@ struct asb_key {
      */
     const char *const *files;
     bool secret;
+    bool excepts;  /* an entry may start with "!" */
     bool or_url;   /* a text with "://" names no file */
     bool withheld; /* it may hold a secret, and no decision reads it: receipts get only its hash */
     bool unhashed; /* it has no effect on a run */

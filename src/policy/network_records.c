@@ -96,11 +96,12 @@ static int read_binary(const struct asb_node *node, struct asb_binary *binary,
         asb_field_string(values[0], "a binary's path", &binary->path, error) < 0 ||
         asb_field_string(values[1], "sha256", &binary->sha256, error) < 0)
         return -EINVAL;
-    if (binary->sha256 && (strlen(binary->sha256) != SHA256_DIGITS ||
-                           !consists_of(binary->sha256, DIGITS "abcdefABCDEF")))
+    if (values[1] && (strlen(binary->sha256) != SHA256_DIGITS ||
+                      !consists_of(binary->sha256, DIGITS "abcdefABCDEF")))
         return fail_node(values[1], "write the 64 hex digits that sha256sum prints", error);
-    if (!binary->path)
-        return binary->sha256 ? 0 : asb_fail_at(error, node->origin, "a binary needs path or sha256");
+    if (!values[0])
+        return binary->sha256 ? 0
+                              : asb_fail_at(error, node->origin, "a binary needs path or sha256");
     if (binary->path[0] != '/' && !asb_text_starts(binary->path, "~/"))
         return fail_node(values[0], "write the program's absolute path, as 'command -v' gives it",
                          error);
@@ -116,8 +117,8 @@ static int read_binaries(const struct asb_node *node, struct asb_request_rule *r
     for (size_t i = 0; result == 0 && i < (list ? node->count : 1); i++) {
         if (asb_array_grow(&rule->binaries, i, sizeof *rule->binaries) < 0)
             return asb_fail_system(error, ENOMEM, "cannot keep binaries");
-        result = read_binary(list ? node->children[i] : node,
-                             &rule->binaries[rule->binary_count++], error);
+        result = read_binary(list ? node->children[i] : node, &rule->binaries[rule->binary_count++],
+                             error);
     }
     return result;
 }

@@ -223,9 +223,13 @@ int asb_policy_parse(const struct asb_buffer *text, const char *name, struct asb
 {
     ASB_AUTO(asb_settings_release) struct asb_settings layer = {0};
     struct asb_policy_request request = {.workspace = "/workspace", .home = "/home"};
-    struct loader loader = {&request, asb_policy_new(request.workspace, request.home), .error = error};
-    int result = loader.policy ? apply_profiles(&loader) : fail_memory(error);
+    struct loader loader = {&request, asb_policy_new(request.workspace, request.home),
+                            .error = error};
 
+    *policy = NULL;
+    if (!loader.policy)
+        return fail_memory(error);
+    int result = apply_profiles(&loader);
     if (result == 0)
         result = asb_layer_parse(&layer, text, name, loader.policy->nodes, error);
     if (result == 0)

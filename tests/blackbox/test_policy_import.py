@@ -157,6 +157,7 @@ def test_bad_input(scene):
     assert "f:1: this is not" in said("srt", "")
     assert "f:2: allowedDomains must be a list" in said("srt", "network:\n allowedDomains: a")
     assert "f:1: network must be keys" in said("srt", "network: [a]")
+    assert "needs 'path'" in said("srt", "network: {}\ncredentials: {files: [{mode: deny}]}")
     assert "'version: 1'" in said("openshell", json.dumps(SRT))
     assert "f:2: network_policies must be" in said("openshell", "version: 1\nnetwork_policies: [a]")
     assert "srt or openshell" in said("docker", "{}", code=2)

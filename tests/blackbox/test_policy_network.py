@@ -371,6 +371,16 @@ def test_an_untrusted_list_is_intersected(oracle):
     ]
 
 
+def test_an_untrusted_file_cannot_open_a_ruled_host_or_drop_a_pin(oracle):
+    network = {"rules": [{"host": "a.test:443", "methods": "GET"}]}
+    oracle.load(allow_network=True, network=network, packages={"npm": ["*", f"a@1.0.0 {SHA256}"]})
+    oracle.change(narrow="network: {rules: [{host: 'a.test:22'}, {host: b.test, methods: GET}]}")
+    oracle.check({"a.test:22": "rules", "PUT https://b.test/": "rules"})
+    for entry in ["a", "a@1.0.0", f"a@1.0.0 {SHA512}"]:
+        oracle.change(narrow=json.dumps({"packages": {"npm": [entry]}}))
+        assert oracle.decide("GET https://a.test/a/-/a-1.0.0.tgz").digests == SHA256
+
+
 def test_a_reload_takes_only_the_network(scene, oracle):
     def write(host, **more):
         network = {"allowed_domains": [host], "credentials": [{"env": host[0], "hosts": host}]}
