@@ -17,12 +17,13 @@ import time
 from pathlib import Path
 
 import lab_content
+import lab_model
 
 # They look public, and exist only within the lab.
 HOST, HOST6 = "11.22.33.1", "2a00:1122::1"
 WEB, WEB6 = "11.22.33.10", "2a00:1122::10"
 RAW, PROXY, RESOLVER, UNUSED = "11.22.33.11", "11.22.33.12", "11.22.33.53", "11.22.33.99"
-PRIVATE = "10.22.33.10"
+MODEL, PRIVATE = "11.22.33.13", "10.22.33.10"
 
 SITES = ["api", "www", "uploads", "git", "npm", "pypi", "files", "go", "crates"]
 NAMES = {
@@ -39,6 +40,8 @@ NAMES = {
     "raw.example.com": [RAW],
     # tinyproxy on 3128, and on 3129 with PROXY_LOGIN.
     "proxy.example.com": [PROXY],
+    # lab_model.py, on 80 and 443.
+    **{name: [MODEL] for name in [*lab_model.HOSTS, "model.example.com"]},
     "down.example.com": [UNUSED],
     "host.example.com": [HOST],
     "loopback.example.com": ["127.0.0.1"],
@@ -77,7 +80,7 @@ wait $!
 START_INTERNET = f"""{LINK}
 read -r self _ < /proc/self/stat
 nsenter --net=/proc/$1/ns/net ip link set lab1 netns /proc/$self/ns/net
-up lab1 {WEB} {WEB6} {RAW} {PROXY} {RESOLVER} {UNUSED} {PRIVATE}
+up lab1 {WEB} {WEB6} {RAW} {PROXY} {MODEL} {RESOLVER} {UNUSED} {PRIVATE}
 mount --bind etc/passwd /etc/passwd
 {{sshd_folder}}
 nginx -p . -c nginx.conf -e nginx.log >&2 &
@@ -168,6 +171,7 @@ class Lab:
         self.company_ca = self.root / "company-ca.crt"
         self.ssh_key = self.root / "ssh-user"  # opens git@git.example.com
         self.known_hosts = self.root / "known_hosts"
+        self.model = lab_model.Script(self.root)
         self._holder: subprocess.Popen[bytes] | None = None
         try:
             self._make_keys()
@@ -221,6 +225,7 @@ class Lab:
                 " -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,keyCertSign"
             )
         names = f"DNS:example.com,DNS:*.example.com,DNS:*.example.org,IP:{WEB},IP:{WEB6}"
+        names += "".join(f",DNS:{name}" for name in lab_model.HOSTS)
         for name, issuer in (("site", "ca"), ("company", "company-ca")):
             self._make(
                 f"{request} -key site.key -out {name}.crt -subj /CN=lab-{name} -CA {issuer}.crt"

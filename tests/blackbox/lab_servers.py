@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 
-from lab import NAMES, PROXY, RAW, RESOLVER, WEB
+from lab import MODEL, NAMES, PROXY, RAW, RESOLVER, WEB
+from lab_model import Model
 from lab_origin import Origin
 
 GREETINGS = {
@@ -75,9 +76,11 @@ def await_listener(address: tuple[str, int]) -> None:
 def main() -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("site.crt", "site.key")
-    secure = Server((RAW, 443), Origin)
-    secure.socket = context.wrap_socket(secure.socket, True, do_handshake_on_connect=False)
-    servers = [secure, Server((RAW, 80), Origin), Server(("127.0.0.1", 8080), Origin)]
+    servers = [Server((RAW, 443), Origin), Server((MODEL, 443), Model)]
+    for secure in servers:
+        secure.socket = context.wrap_socket(secure.socket, True, do_handshake_on_connect=False)
+    servers += [Server((RAW, 80), Origin), Server((MODEL, 80), Model)]
+    servers += [Server(("127.0.0.1", 8080), Origin)]
     servers += [Server((RAW, port), Echo) for port in GREETINGS]
     for server in [*servers, socketserver.UDPServer((RESOLVER, 53), Resolver)]:
         threading.Thread(target=server.serve_forever, args=[60], daemon=True).start()
