@@ -32,14 +32,17 @@ enum asb_deed_kind {
 enum asb_deed_trait {
     ASB_DEED_IN_SHELL = 1 << 0, /* a command's text names it, and the firewall has its say too */
     ASB_DEED_FOLDER = 1 << 1,
-    ASB_DEED_CLIMBS = 1 << 2,    /* the name was relative to the workspace */
+    ASB_DEED_CLIMBS = 1 << 2,    /* the name was relative */
     ASB_DEED_DISPLACES = 1 << 3, /* all that is below it goes, or something takes its place */
-    ASB_DEED_GUESSED = 1 << 4,   /* it may be no file of this host: only deny lists apply */
-    ASB_DEED_OPTIONAL =
-        1 << 5, /* nothing happens to a folder that is there, or a file that is not */
-    ASB_DEED_UNCLEAR = 1 << 6, /* a place on the network that cannot be told for sure */
-    ASB_DEED_PATTERN = 1 << 7, /* the name is a glob */
+    ASB_DEED_GUESSED = 1 << 4,   /* it is probably no file: only deny lists apply */
+    ASB_DEED_INFERRED = 1 << 5,  /* the tool is unknown, and "/v1/users" may be no file either */
+    ASB_DEED_IF_ABSENT = 1 << 6, /* nothing happens if it is there */
+    ASB_DEED_PATTERN = 1 << 7,   /* the name is a glob */
+    ASB_DEED_UNCLEAR = 1 << 8,   /* a URL that could be read in more than one way */
 };
+
+/* Stands for a host that is known only when the command runs. */
+#define ASB_DEED_ANY_HOST "unknown.invalid:443"
 
 struct asb_deed {
     enum asb_deed_kind kind;

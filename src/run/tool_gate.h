@@ -23,8 +23,9 @@ struct asb_tool_gate {
 
     /* The rest may be 0 or NULL. */
     int32_t pid;                /* for the events */
-    unsigned facts;             /* added to those of the tool.call */
+    unsigned facts;             /* added to those of each action */
     const struct asb_list *own; /* folders in which the agent keeps its own notes */
+    int64_t since;              /* what the user has made in /tmp since this time is the run's */
     bool agent_asks;            /* the agent can put a question to its user, and heeds the answer */
 };
 

@@ -1,0 +1,417 @@
+/* Walks a call's arguments, and takes each value for what its name says. */
+#include "base/text.h"
+#include "crypto/sha256.h"
+#include "decide/tool_call_reader.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEPTH_MAX = 64,
+    SPENT_MAX = 16 << 20,
+    EDITS = ASB_HABIT_READS | ASB_HABIT_WRITES,
+};
+
+void asb_reader_refuse(struct asb_tool_reader *reader, const char *format, ...)
+{
+    va_list arguments;
+
+    if (reader->status < 0)
+        return;
+    va_start(arguments, format);
+    vsnprintf(reader->error->message, sizeof reader->error->message, format, arguments);
+    va_end(arguments);
+    reader->status = -EINVAL;
+}
+
+static bool is_new(struct asb_tool_reader *reader, const struct asb_deed *deed, const char *target)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer key = {0};
+
+    asb_buffer_format(&key, "%d %u %s %s", deed->kind, deed->traits, deed->method, target);
+    bool *seen = key.status < 0 ? NULL : asb_map_insert(&reader->seen, key.data, key.length);
+    if (seen && *seen)
+        return false;
+    if (seen)
+        *seen = true;
+    return true;
+}
+
+void asb_reader_add(struct asb_tool_reader *reader, enum asb_deed_kind kind, unsigned traits,
+                    const char *target, const char *const *argv)
+{
+    struct asb_tool_call *call = reader->call;
+    struct asb_deed deed = {kind, traits};
+
+    if (kind == ASB_DEED_REQUEST)
+        snprintf(deed.method, sizeof deed.method, "%s", reader->method ? reader->method : "GET");
+    if (reader->status < 0 || (!argv && !is_new(reader, &deed, target)))
+        return;
+    for (const char *const *word = argv; word && *word; word++)
+        reader->spent += strlen(*word) + 1;
+    if (call->count == ASB_TOOL_DEEDS_MAX || reader->spent > SPENT_MAX) {
+        asb_reader_refuse(reader,
+                          "it names more than %d commands, files and places, or %d MiB of "
+                          "commands; split it up",
+                          ASB_TOOL_DEEDS_MAX, SPENT_MAX >> 20);
+        return;
+    }
+    int result = asb_array_grow(&call->deeds, call->count, sizeof deed);
+    if (result == 0) {
+        deed.target = strdup(target);
+        for (; result == 0 && argv && *argv; argv++)
+            result = asb_list_add(&deed.argv, *argv);
+        call->deeds[call->count++] = deed;
+    }
+    if (result < 0 || !deed.target)
+        asb_reader_refuse(reader, "there is no memory to judge it");
+}
+
+/* The text of a value that something is about to be done with, or NULL. */
+static const char *text_of(struct asb_tool_reader *reader, const json_t *value)
+{
+    const char *text = json_string_value(value);
+
+    if (!text || strlen(text) == json_string_length(value))
+        return text;
+    asb_reader_refuse(reader, "a command, path or URL holds a NUL");
+    return NULL;
+}
+
+static void add_quoted(struct asb_buffer *out, const char *word)
+{
+    asb_buffer_add_text(out, " '");
+    for (; *word; word++)
+        asb_buffer_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    asb_buffer_add_byte(out, '\'');
+}
+
+static void gather_words(struct asb_tool_reader *reader, const json_t *words, struct asb_list *list)
+{
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const json_t *word = json_array_get(words, i);
+        const char *text = text_of(reader, word);
+        int result = text ? asb_list_add(list, text)
+                     : json_is_number(word)
+                         ? asb_list_format(list, "%.17g", json_number_value(word))
+                         : -EINVAL;
+
+        if (result < 0)
+            asb_reader_refuse(reader, "the words of a command must be text");
+    }
+}
+
+static void take_command(struct asb_tool_reader *reader, const json_t *value,
+                         const json_t *operands)
+{
+    ASB_AUTO(asb_list_release) struct asb_list words = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer line = {0};
+    const char *text = text_of(reader, value);
+    const char *more = text_of(reader, operands);
+
+    gather_words(reader, value, &words);
+    gather_words(reader, operands, &words);
+    if (!text) {
+        if (words.count > 0)
+            asb_reader_command(reader, (const char *const *)words.items);
+        return;
+    }
+    asb_buffer_format(&line, "%s%s%s", text, more ? " " : "", more ? more : "");
+    for (size_t i = 0; i < words.count; i++)
+        add_quoted(&line, words.items[i]);
+    if (line.status < 0)
+        asb_reader_refuse(reader, "there is no memory to judge it");
+    asb_reader_shell_text(reader, asb_buffer_text(&line));
+}
+
+static void take_path(struct asb_tool_reader *reader, const char *text, unsigned habits)
+{
+    bool known = reader->kind.habits & ASB_HABIT_KNOWN;
+    bool uri = asb_reader_uri(reader, text, habits, 0);
+
+    /* To most tools "a://../../x" is a path all the same. */
+    if (!uri || strstr(text, ".."))
+        asb_reader_file(reader, text, habits, known ? 0 : ASB_DEED_INFERRED);
+}
+
+/* A "destination" may be Paris, and a "source" a whole program. */
+static void take_vague(struct asb_tool_reader *reader, const char *text, unsigned habits)
+{
+    static const char *const pathlike[] = {"/[!/*]*", "~/*", "./*", "../*", "*/../*", NULL};
+    bool plain = strnlen(text, PATH_MAX / 2) < PATH_MAX / 2 && !strchr(text, '\n');
+
+    if (plain ? (reader->kind.habits & ASB_HABIT_FILES) || asb_text_among(text, pathlike)
+              : (reader->kind.habits & (ASB_HABIT_FILES | ASB_HABIT_DISPLACES)) ==
+                    (ASB_HABIT_FILES | ASB_HABIT_DISPLACES))
+        take_path(reader, text, habits);
+    else if (plain && !asb_reader_uri(reader, text, habits, 0) && text[0] != '/')
+        asb_reader_file(reader, text, habits & EDITS, ASB_DEED_GUESSED);
+}
+
+/* Names are listed from the folder before the first wildcard. */
+static void take_listing(struct asb_tool_reader *reader, const char *glob)
+{
+    const char *end = memrchr(glob, '/', strcspn(glob, "*?[{"));
+    char folder[PATH_MAX];
+
+    if (!end || (!strchr("/~", glob[0]) && !strstr(glob, "..")))
+        return;
+    snprintf(folder, sizeof folder, "%.*s", (int)(end + 1 - glob), glob);
+    asb_reader_file(reader, folder, ASB_HABIT_READS, ASB_DEED_FOLDER);
+}
+
+static void take_prose(struct asb_tool_reader *reader, const char *text)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer url = {0};
+
+    while (reader->status == 0 && (text = strcasestr(text, "http"))) {
+        size_t scheme = strlen("http") + (tolower((unsigned char)text[4]) == 's');
+        size_t length = text[scheme] == ':' ? strcspn(text, " \t\r\n\f\v") : scheme;
+        size_t kept = length;
+
+        while (kept > scheme && strchr(".,;:!?)]>\"'`", text[kept - 1]))
+            kept--;
+        asb_buffer_truncate(&url, 0);
+        asb_buffer_add(&url, text, kept);
+        if (kept > scheme)
+            asb_reader_url(reader, asb_buffer_text(&url), "https", 0);
+        text += length;
+    }
+}
+
+static void take_text(struct asb_tool_reader *reader, enum asb_meaning meaning, const char *text)
+{
+    unsigned habits = reader->kind.habits;
+    unsigned moves = habits & ASB_HABIT_DISPLACES;
+
+    switch (meaning) {
+    case ASB_MEANS_COMMANDS:
+        asb_reader_shell_text(reader, text);
+        break;
+    case ASB_MEANS_READ:
+        take_path(reader, text, ASB_HABIT_READS);
+        break;
+    case ASB_MEANS_WRITE:
+        take_path(reader, text, ASB_HABIT_WRITES | moves);
+        break;
+    case ASB_MEANS_PATH:
+        take_path(reader, text, habits);
+        break;
+    case ASB_MEANS_SOURCE:
+        take_vague(reader, text, moves ? habits : ASB_HABIT_READS);
+        break;
+    case ASB_MEANS_SINK:
+        take_vague(reader, text, ASB_HABIT_WRITES | moves);
+        break;
+    case ASB_MEANS_OBJECT:
+        take_vague(reader, text, habits);
+        break;
+    case ASB_MEANS_URL:
+        asb_reader_url(reader, text, "https", 0);
+        break;
+    case ASB_MEANS_PATCH:
+        asb_reader_patch(reader, text);
+        break;
+    case ASB_MEANS_GLOB:
+        asb_reader_file(reader, text, ASB_HABIT_READS, ASB_DEED_PATTERN);
+        break;
+    case ASB_MEANS_LISTING:
+        take_listing(reader, text);
+        break;
+    case ASB_MEANS_FILTER:
+        asb_reader_file(reader, text, ASB_HABIT_READS, ASB_DEED_GUESSED);
+        break;
+    case ASB_MEANS_PROSE:
+        take_prose(reader, text);
+        break;
+    default:
+        break;
+    }
+}
+
+static enum asb_meaning meaning_of(const struct asb_tool_reader *reader, const char *argument)
+{
+    enum asb_meaning meaning = ASB_MEANS_UNKNOWN;
+
+    if (meaning == ASB_MEANS_UNKNOWN)
+        meaning = asb_tool_meaning(&reader->kind, argument);
+    if (meaning == ASB_MEANS_SCRIPT)
+        return reader->kind.habits & ASB_HABIT_SHELL ? ASB_MEANS_COMMAND : ASB_MEANS_UNKNOWN;
+    return meaning;
+}
+
+/* The members of an object that say how to take the others. */
+struct setting {
+    char folder[PATH_MAX];
+    char method[sizeof((struct asb_deed){0}).method];
+    const json_t *operands;
+    bool has_folder;
+};
+
+static void take_folder(struct asb_tool_reader *reader, const char *text, struct setting *setting)
+{
+    char folder[PATH_MAX];
+
+    if (!text || !text[0] || !asb_reader_locate(reader, text, folder))
+        return;
+    if (setting->has_folder && strcmp(folder, setting->folder) != 0)
+        asb_reader_refuse(reader, "it names two working folders");
+    asb_reader_file(reader, text, ASB_HABIT_READS, ASB_DEED_FOLDER | ASB_DEED_INFERRED);
+    setting->has_folder = true;
+    stpcpy(setting->folder, folder);
+}
+
+static void read_setting(struct asb_tool_reader *reader, json_t *object, struct setting *setting)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(object, name, value)
+    {
+        const char *text = json_string_value(value);
+        enum asb_meaning meaning = meaning_of(reader, name);
+
+        if (meaning == ASB_MEANS_FOLDER)
+            take_folder(reader, text_of(reader, value), setting);
+        else if (meaning == ASB_MEANS_OPERANDS && !setting->operands)
+            setting->operands = value;
+        else if (meaning == ASB_MEANS_OPERANDS && json_is_array(value))
+            asb_reader_refuse(reader, "it has two lists of arguments");
+        else if (text && strcasecmp(name, "method") == 0)
+            for (size_t i = 0; i < sizeof setting->method - 1 && isalpha((unsigned char)text[i]);
+                 i++)
+                setting->method[i] = (char)toupper((unsigned char)text[i]);
+    }
+}
+
+static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning, json_t *value,
+                       int depth);
+
+static void take_object(struct asb_tool_reader *reader, json_t *object, int depth)
+{
+    const char *outer_folder = reader->folder;
+    const char *outer_method = reader->method;
+    struct setting setting;
+    const char *name;
+    json_t *value;
+
+    memset(setting.method, 0, sizeof setting.method);
+    setting.operands = NULL;
+    setting.has_folder = false;
+    read_setting(reader, object, &setting);
+    reader->folder = setting.has_folder ? setting.folder : outer_folder;
+    reader->method = setting.method[0] ? setting.method : outer_method;
+    json_object_foreach(object, name, value)
+    {
+        enum asb_meaning meaning = meaning_of(reader, name);
+
+        if (meaning == ASB_MEANS_COMMAND &&
+            (json_is_string(value) || json_is_string(json_array_get(value, 0))))
+            take_command(reader, value, setting.operands);
+        else if (meaning != ASB_MEANS_NOTHING)
+            take_value(reader, meaning == ASB_MEANS_COMMAND ? ASB_MEANS_COMMANDS : meaning, value,
+                       depth + 1);
+    }
+    reader->folder = outer_folder;
+    reader->method = outer_method;
+}
+
+static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning, json_t *value,
+                       int depth)
+{
+    const char *text = json_string_value(value);
+    bool idle = meaning == ASB_MEANS_UNKNOWN || meaning == ASB_MEANS_OPERANDS;
+    bool vague = meaning >= ASB_MEANS_SOURCE && meaning <= ASB_MEANS_OBJECT;
+
+    if (depth > DEPTH_MAX)
+        asb_reader_refuse(reader, "its arguments are nested more than %d deep", DEPTH_MAX);
+    if (reader->status < 0)
+        return;
+    if (json_is_object(value))
+        take_object(reader, value, depth);
+    else if (meaning == ASB_MEANS_COMMANDS && json_is_array(json_array_get(value, 0)))
+        for (size_t i = 0; i < json_array_size(value); i++)
+            take_command(reader, json_array_get(value, i), NULL);
+    else if (json_is_array(value))
+        for (size_t i = 0; i < json_array_size(value); i++)
+            take_value(reader, meaning, json_array_get(value, i), depth + 1);
+    else if (text && !idle && (vague || text_of(reader, value)))
+        take_text(reader, meaning, text);
+    /* Under any name, an unknown tool can want nothing else with a file's URI. */
+    else if (text && !(reader->kind.habits & ASB_HABIT_KNOWN) &&
+             strncasecmp(text, "file:/", strlen("file:/")) == 0 && !strpbrk(text, " \n"))
+        asb_reader_uri(reader, text, ASB_HABIT_READS, 0);
+}
+
+/*
+ * Arguments that no rule can rely on, such as a large file or a 64-bit id, are still ordinary. They
+ * are known to rules only by the hash of their bytes.
+ */
+static json_t *parse(struct asb_tool_call *call, const char *bytes, size_t length,
+                     struct asb_error *error)
+{
+    json_error_t fault;
+
+    if (asb_args_parse(&call->args, bytes, length, error) == 0)
+        return json_incref(call->args.value);
+    if (length > ASB_TOOL_ARGS_BYTES_MAX) {
+        asb_fail(error, EINVAL, "its arguments are longer than %zu MiB",
+                 ASB_TOOL_ARGS_BYTES_MAX >> 20);
+        return NULL;
+    }
+    asb_sha256_hex_of(bytes, length, call->args.sha256);
+    json_t *value = json_loadb(
+        bytes, length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &fault);
+    if (json_is_object(value))
+        return value;
+    asb_fail(error, EINVAL, "its arguments must be one JSON object%s%s", value ? "" : ": ",
+             value ? "" : fault.text);
+    json_decref(value);
+    return NULL;
+}
+
+int asb_tool_call_read(struct asb_tool_call *call, const struct asb_context *context,
+                       const struct asb_tool_use *use, struct asb_error *error)
+{
+    struct asb_tool_reader reader = {
+        .call = call,
+        .context = context,
+        .folder = use->folder ? use->folder : context->layout->workspace,
+        .seen.value_size = sizeof(bool),
+        .error = error,
+    };
+    size_t length = strlen(use->name);
+
+    snprintf(call->name, sizeof call->name, "%s", use->name);
+    for (size_t i = 0; i < length; i++)
+        if (!isprint((unsigned char)use->name[i]))
+            length = 0;
+    if (length == 0 || length > ASB_TOOL_NAME_MAX)
+        return asb_fail(error, EINVAL, "a tool's name has 1 to %d characters of printable ASCII",
+                        ASB_TOOL_NAME_MAX);
+    if (reader.folder[0] != '/')
+        return asb_fail(error, EINVAL, "its working folder is no absolute path");
+    json_auto_t *args =
+        use->args ? parse(call, use->args, use->length, error) : parse(call, "{}", 2, error);
+    if (!args)
+        return -EINVAL;
+    reader.kind = asb_tool_kind_of(call->name);
+    take_object(&reader, args, 1);
+    asb_map_release(&reader.seen);
+    return reader.status;
+}
+
+void asb_tool_call_release(struct asb_tool_call *call)
+{
+    for (size_t i = 0; i < call->count; i++) {
+        free(call->deeds[i].target);
+        asb_list_release(&call->deeds[i].argv);
+    }
+    free(call->deeds);
+    asb_args_release(&call->args);
+    memset(call, 0, sizeof *call);
+}
