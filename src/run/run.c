@@ -7,6 +7,7 @@
 #include "broker/claims.h"
 #include "decide/rules.h"
 #include "jail/landlock.h"
+#include "run/admission.h"
 #include "run/authority.h"
 #include "run/child.h"
 #include "run/environment.h"
@@ -134,7 +135,7 @@ static int open_network(struct asb_run *run, struct asb_error *error)
     return run->mandate.refusal ? 0 : asb_network_open(&setup, &run->desk, error);
 }
 
-static int become_keeper(struct asb_run **opened, struct asb_error *error)
+static int become_keeper(struct asb_run **opened, bool unconfined, struct asb_error *error)
 {
     struct asb_run *run = *opened = calloc(1, sizeof *run);
 
@@ -143,6 +144,9 @@ static int become_keeper(struct asb_run **opened, struct asb_error *error)
     run->state.fd = run->folder = run->signals = run->outflow.wake = -1;
     run->scratch.claims = run->scratch.live = run->jail.channel = run->jail.warden = -1;
 
+    run->unconfined = unconfined;
+    if (unconfined)
+        return 0;
     if (sigprocmask(SIG_BLOCK, NULL, &run->signal_mask) < 0 ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return asb_fail_system(error, errno, "cannot become a supervisor");
@@ -160,9 +164,9 @@ static int equip(struct asb_run *run, struct asb_error *error)
         result = open_scratch(run, error);
     if (result == 0)
         result = asb_control_open(run, error);
-    if (result == 0)
+    if (result == 0 && !run->unconfined)
         result = open_network(run, error);
-    if (result < 0)
+    if (result < 0 || run->unconfined)
         return result;
     /* An audit lets the command reach what namespaces would hide. */
     run->namespaces =
@@ -173,7 +177,7 @@ static int equip(struct asb_run *run, struct asb_error *error)
 int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
                  struct asb_error *error)
 {
-    int result = become_keeper(opened, error);
+    int result = become_keeper(opened, request->unconfined, error);
     struct asb_run *run = *opened;
 
     if (result == 0)
@@ -222,7 +226,7 @@ static int follow_reload(struct asb_run *run, const struct asb_order *order,
 int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth, struct asb_run **opened,
                        struct asb_error *error)
 {
-    int result = become_keeper(opened, error);
+    int result = become_keeper(opened, false, error);
     struct asb_run *run = *opened;
 
     if (result < 0)
@@ -255,7 +259,7 @@ static int take_snapshot(struct asb_run *run, struct asb_snapshot **snapshot,
 
 int asb_run_prepare(struct asb_run *run, struct asb_error *error)
 {
-    int result = asb_scratch_furnish(&run->scratch, &run->survey, error);
+    int result = run->unconfined ? 0 : asb_scratch_furnish(&run->scratch, &run->survey, error);
 
     /* Signals are still ours to die of, since a first snapshot can take long. */
     if (result == 0)
@@ -266,6 +270,20 @@ int asb_run_prepare(struct asb_run *run, struct asb_error *error)
     return run->signals < 0 ? run->signals : 0;
 }
 
+static void describe_controls(struct asb_run *run)
+{
+    static const struct asb_controls none = {
+        .rows = {{"confinement", "none"}},
+        .differences = {"no kernel confinement applied: calls were judged by what they declared, "
+                        "and what they went on to do was neither seen nor limited"},
+    };
+
+    if (run->unconfined)
+        run->controls = none;
+    else
+        asb_controls_describe(&run->controls, run->policy, run->landlock, run->namespaces);
+}
+
 int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error)
 {
     const struct asb_policy *policy = run->policy;
@@ -273,7 +291,7 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
     for (; *argv; argv++)
         if (asb_list_add(&run->first_command, *argv) < 0)
             return asb_fail_system(error, ENOMEM, "cannot record the command");
-    asb_controls_describe(&run->controls, policy, run->landlock, run->namespaces);
+    describe_controls(run);
     run->receipt = (struct asb_receipt){
         .journal = run->journal,
         .key = run->key,
@@ -300,6 +318,27 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
 
     run->begun = result == 0;
     return result < 0 ? result : asb_network_start(run->desk, run->namespaces, error);
+}
+
+int asb_run_attend(struct asb_run *run, char *const *argv, struct asb_error *error)
+{
+    struct asb_event event = {
+        .type = ASB_EVENT_COMMAND_START, .target = argv[0], .argv = (const char *const *)argv};
+    int result = asb_run_prepare(run, error);
+
+    if (result == 0)
+        result = asb_run_begin(run, argv, error);
+    if (result < 0)
+        return result == -EACCES ? -EIO : result;
+    /* No process of ours is there to be brought to a halt. */
+    run->restraint.still = true;
+    result = asb_admission_check(run, run->place.workspace, event.argv, &event.decision, error);
+    if (result != -EACCES)
+        return result;
+    event.imposed = true;
+    event.detail = error->message;
+    return asb_journal_append(run->journal, &event) < 0 ? asb_journal_status(run->journal, error)
+                                                        : -EACCES;
 }
 
 static void record_stray(void *context, const char *path)

@@ -36,6 +36,8 @@ struct asb_run_request {
     struct asb_mandate_request mandate;
     const char *plan;
     const struct asb_list *tokens; /* approvals of the whole run */
+    /* It will start no command, and only judge what it is told of: see asb_run_attend(). */
+    bool unconfined;
 };
 
 struct asb_run {
@@ -58,6 +60,7 @@ struct asb_run {
     struct asb_outputs outputs;
     struct asb_key *key;
     struct asb_scrubber *scrubber;
+    bool unconfined;
     int landlock;
     struct asb_nest nest;
     struct asb_jail jail; /* of the latest command */
@@ -122,6 +125,12 @@ ASB_MUST_CHECK int asb_run_open_child(struct asb_run *parent, struct asb_birth *
  * code or one of those above. `error` is left empty unless there is something to tell the user.
  */
 int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error);
+
+/*
+ * Begins an unconfined run, which `argv` describes, and takes over its signals. -EACCES if it has
+ * begun, but is refused as a command would be. The caller's own loop then serves the watches.
+ */
+ASB_MUST_CHECK int asb_run_attend(struct asb_run *run, char *const *argv, struct asb_error *error);
 
 /*
  * Seals a run that has begun, and writes its reports. `*exit_code`, that of the last command,

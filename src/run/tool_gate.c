@@ -67,9 +67,10 @@ static struct asb_event event_of(const struct asb_tool_gate *gate)
     return (struct asb_event){.jail = gate->run->commands, .pid = gate->pid};
 }
 
-/* Records that the call as a whole was refused. Unless `cause` is 0, that event has the finding. */
+/* Records that the call as a whole was refused. Any `cause` has the finding. */
 static void record_refusal(const struct asb_tool_gate *gate, const struct asb_tool_call *call,
-                           uint64_t cause, const char *detail, struct asb_tool_verdict *verdict)
+                           const struct asb_event *cause, const char *detail,
+                           struct asb_tool_verdict *verdict)
 {
     struct asb_action action = {ASB_ACTION_TOOL_CALL, call->name[0] ? call->name : "?",
                                 .args_sha256 = call->args.sha256[0] ? call->args.sha256 : NULL};
@@ -80,7 +81,7 @@ static void record_refusal(const struct asb_tool_gate *gate, const struct asb_to
     event.decision.contain = ASB_RESPOND_REPORT;
     event.decision.finding = cause ? ASB_FINDING_NONE : event.decision.finding;
     event.imposed = true;
-    event.cause = cause;
+    event.cause = cause ? cause->index : 0;
     event.detail = detail;
     if (asb_enforce(&gate->run->enforcer, &action, &event, &ruling) == 0)
         verdict->event = event.index;
@@ -95,7 +96,7 @@ static void refuse_outright(const struct asb_tool_gate *gate, const struct asb_t
     verdict->decision = (struct asb_decision){ASB_VERDICT_DENY, false, ASB_FINDING_TOOL, rule};
     asb_fail(&why, 0, "the call: %s", problem);
     give_reason(gate->run, verdict, why.message);
-    record_refusal(gate, call, 0, problem, verdict);
+    record_refusal(gate, call, NULL, problem, verdict);
 }
 
 /* A word given at the agent's own prompt will do only where one at a terminal would. */
@@ -204,7 +205,7 @@ static void take_step(struct asb_tool_passage *passage, const struct asb_tool_st
     if (verdict->course != ASB_COURSE_PROCEED)
         explain(passage, step, &answer, verdict);
     if (verdict->course == ASB_COURSE_REFUSE && !is_call)
-        record_refusal(gate, &passage->steps.call, event.index, NULL, verdict);
+        record_refusal(gate, &passage->steps.call, &event, NULL, verdict);
 }
 
 static void advance(struct asb_tool_passage **address, struct asb_tool_verdict *verdict)
