@@ -22,7 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if ((early != 0 && early != late) || late > (ssize_t)size)
         abort();
-    check(asb_sniff_client(data, size / 2), asb_sniff_client(data, size), size);
+    check(asb_sniff_client(data, size / 2, 80), asb_sniff_client(data, size, 80), size);
+    check(asb_sniff_client(data, size / 2, 443), asb_sniff_client(data, size, 443), size);
     check(asb_sniff_server(data, size / 2, 25), asb_sniff_server(data, size, 25), size);
     return 0;
 }

@@ -4,9 +4,6 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-/* Milliseconds, to which every longer limit is cut. */
-#define ASB_PATIENCE_VARIABLE "AGENT_SANDBOX_PROXY_PATIENCE_MS"
-
 enum asb_wait {
     ASB_WAIT_NOTHING,
     ASB_WAIT_SILENCE,     /* for a client to speak, before the server is given its turn */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static void reset(struct asb_exchange *exchange)
+void asb_exchange_reset(struct asb_exchange *exchange)
 {
     asb_http_reset(&exchange->request);
     asb_terms_release(&exchange->terms);
@@ -14,17 +14,18 @@ void asb_exchange_free(struct asb_exchange *exchange)
 {
     if (!exchange)
         return;
-    reset(exchange);
+    asb_exchange_reset(exchange);
     asb_http_release(&exchange->request);
     asb_http_release(&exchange->reply.head);
     asb_url_release(&exchange->url);
+    free(exchange->pins);
     free(exchange);
 }
 
 bool asb_exchange_next(struct asb_connection *connection)
 {
     asb_connection_forget_secrets(connection);
-    reset(connection->exchange);
+    asb_exchange_reset(connection->exchange);
     connection->exchange->served = true;
     return asb_connection_go(connection, asb_request_step);
 }

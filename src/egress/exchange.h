@@ -28,9 +28,13 @@ struct asb_exchange {
     struct asb_list values; /* of the request's fields that now hold a credential */
     bool reused;            /* the upstream was open before this request */
     bool served;            /* so was the client's connection */
+    unsigned redirects;     /* if any, the request is our own, and the connection's last */
+    char *pins;             /* those that such a request inherits, until it has terms */
     struct asb_reply reply;
 };
 
+/* Forgets the request and its reply. */
+void asb_exchange_reset(struct asb_exchange *exchange);
 void asb_exchange_free(struct asb_exchange *exchange);
 
 /* Goes on to the client's next request. */
@@ -44,6 +48,11 @@ enum asb_outcome asb_exchange_ask(struct asb_connection *connection, struct asb_
 
 /* forward.c: the first step for a request that was allowed, and what to do if no reply came. */
 asb_step asb_forward_step, asb_forward_again;
+/* Whether the upstream can be trusted to be at the start of a request, now that it has replied. */
+bool asb_forward_may_reuse(const struct asb_connection *connection);
+
+/* request.c: asks for the same file at `location`, in the client's stead. */
+bool asb_request_follow(struct asb_connection *connection, const char *location);
 
 /* reply.c: passes on what has come of the reply. It changes the step when that is over. */
 bool asb_reply_advance(struct asb_connection *connection);

@@ -129,6 +129,24 @@ static bool transfer(struct asb_connection *connection)
     return progress || check_time(connection);
 }
 
+/* A server that expects no body may leave it unread, and then take it for a request. */
+static bool has_odd_body(const struct asb_http_head *request)
+{
+    static const char *const bodiless[] = {"GET", "HEAD", "OPTIONS", "DELETE", "TRACE", NULL};
+
+    return asb_http_has_content(request) && asb_text_among(request->method, bodiless);
+}
+
+bool asb_forward_may_reuse(const struct asb_connection *connection)
+{
+    const struct asb_http_head *request = &connection->exchange->request;
+    const struct asb_http_head *reply = &connection->exchange->reply.head;
+
+    /* A body that was turned down may be unread too, and would swallow the next head. */
+    return reply->keep_alive && asb_stream_unsent(connection->upstream) == 0 &&
+           !has_odd_body(request) && !(asb_http_has_content(request) && reply->status >= 300);
+}
+
 static int write_head(const struct asb_connection *connection, struct asb_buffer *out)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer target = {0};
@@ -152,6 +170,8 @@ static int write_head(const struct asb_connection *connection, struct asb_buffer
         asb_http_write_field(out, "Proxy-Authorization", company->authorization);
     if (exchange->websocket)
         asb_buffer_add_text(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
+    if (has_odd_body(&exchange->request))
+        asb_http_write_field(out, "Connection", "close");
     if (connection->secrets.spellings.count > 0 || exchange->terms.digests)
         asb_http_write_field(out, "Accept-Encoding", "identity");
     asb_http_write_end(out, &exchange->request, exchange->request.framing);
@@ -216,9 +236,8 @@ bool asb_forward_again(struct asb_connection *connection)
     static const char *const harmless[] = {"GET", "HEAD", "OPTIONS", NULL};
     struct asb_exchange *exchange = connection->exchange;
 
-    if (exchange->reused && exchange->body.complete && exchange->body.total == 0 &&
-        exchange->request.framing != ASB_HTTP_CHUNKED && !connection->client->ended &&
-        asb_text_among(exchange->request.method, harmless)) {
+    if (exchange->reused && !asb_http_has_content(&exchange->request) &&
+        !connection->client->ended && asb_text_among(exchange->request.method, harmless)) {
         asb_connection_drop_upstream(connection);
         exchange->reused = false;
         return asb_connection_go(connection, reach);
@@ -230,13 +249,21 @@ bool asb_forward_again(struct asb_connection *connection)
 
 static int apply_terms(struct asb_connection *connection)
 {
-    /* Some servers act on these instead of the method and path that were judged. */
-    static const char *const overriding[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
-                                             "X-Method-Override", "X-Original-URL",
-                                             "X-Rewrite-URL"};
+    /* Some servers act on these instead of the method, path and host that were judged. */
+    static const char *const overriding[] = {"X-HTTP-Method-Override",
+                                             "X-HTTP-Method",
+                                             "X-Method-Override",
+                                             "X-Original-URL",
+                                             "X-Rewrite-URL",
+                                             "X-Forwarded-Host",
+                                             "X-Original-Host",
+                                             "X-HTTP-Host-Override",
+                                             "X-Host",
+                                             "Forwarded"};
     /* A reply can be searched or hashed only if it comes whole and as it is. */
-    static const char *const obscuring[] = {"Accept-Encoding", "Range", "Request-Range", "If-Range",
-                                            "Sec-WebSocket-Extensions"};
+    static const char *const obscuring[] = {"Accept-Encoding", "Accept-Charset",
+                                            "Range",           "Request-Range",
+                                            "If-Range",        "Sec-WebSocket-Extensions"};
     const struct asb_credentials *credentials = &connection->proxy->credentials;
     struct asb_exchange *exchange = connection->exchange;
     const struct asb_terms *terms = &exchange->terms;

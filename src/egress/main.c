@@ -1,5 +1,4 @@
 #include "base/helper.h"
-#include "egress/alarm.h"
 #include "egress/confine.h"
 #include "egress/proxy.h"
 

@@ -264,7 +264,7 @@ bool asb_opening_step(struct asb_connection *connection)
     bool progress = asb_stream_fill(client);
     size_t length;
     const char *said = first_bytes(client, &length);
-    enum asb_sniffed protocol = length > 0 ? asb_sniff_client(said, length) : ASB_SNIFF_MORE;
+    enum asb_sniffed protocol = asb_sniff_client(said, length, connection->port);
 
     if (client->broken)
         return asb_connection_cut(connection);

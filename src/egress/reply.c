@@ -2,6 +2,7 @@
 #include "egress/exchange.h"
 #include "egress/frames.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -94,15 +95,9 @@ static bool conclude(struct asb_connection *connection)
         evbuffer_add_buffer(connection->client->out, reply->withheld);
     if (reply->last)
         return asb_connection_finish(connection);
-    if (!reply->head.keep_alive || asb_stream_unsent(connection->upstream) > 0)
+    if (!asb_forward_may_reuse(connection))
         asb_connection_drop_upstream(connection);
     return asb_exchange_next(connection);
-}
-
-/* The client would fetch the file from a URL that has no pin. */
-static bool is_redirect(const struct asb_http_head *head)
-{
-    return head->status / 100 == 3 && head->status != 304;
 }
 
 static bool judge_digest(struct asb_connection *connection)
@@ -129,9 +124,7 @@ static bool end_body(struct asb_connection *connection)
         return bad_reply(connection, "out of memory");
     if (reply->framing == ASB_HTTP_CHUNKED)
         emit(connection, ASB_BODY_LAST_CHUNK, strlen(ASB_BODY_LAST_CHUNK));
-    if (reply->digest && is_redirect(&reply->head))
-        asb_buffer_add_text(&reply->found, "a redirect, to where no hash could be checked");
-    else if (!reply->digest || asb_digest_finish(reply->digest, &reply->found))
+    if (!reply->digest || asb_digest_finish(reply->digest, &reply->found))
         return conclude(connection);
     /* An answer about the request's size must not be taken for the answer to this. */
     asb_channel_forget(&connection->proxy->channel, &connection->question);
@@ -235,6 +228,34 @@ static bool is_encoded(const struct asb_http_head *head)
     return false;
 }
 
+/* Why a reply cannot be searched for credentials, or NULL. */
+static const char *find_obstacle(const struct asb_reply *reply)
+{
+    if (reply->body.complete)
+        return NULL;
+    if (reply->head.status == 206)
+        return "it is a part, which was not asked for, so it cannot be searched for credentials";
+    if (is_encoded(&reply->head))
+        return "it is compressed, which was not asked for, so it cannot be searched for "
+               "credentials";
+    return NULL;
+}
+
+static int start_checks(struct asb_connection *connection)
+{
+    const struct asb_company *company = connection->company;
+    const char *pins = connection->exchange->terms.digests;
+    struct asb_reply *reply = &connection->exchange->reply;
+
+    if (pins && reply->head.status / 100 == 2 &&
+        (!(reply->digest = asb_digest_start(pins)) || !(reply->withheld = evbuffer_new())))
+        return -ENOMEM;
+    /* A company proxy's error page, or its answer to TRACE, may quote what it was sent. */
+    return company && company->authorization[0]
+               ? asb_secrets_add(&connection->secrets, company->authorization)
+               : 0;
+}
+
 static bool begin_final(struct asb_connection *connection)
 {
     struct asb_exchange *exchange = connection->exchange;
@@ -244,14 +265,13 @@ static bool begin_final(struct asb_connection *connection)
 
     if (connection->company && reply->head.status == 407)
         return bad_reply(connection, "the company proxy answered 407" ASB_COMPANY_PASSWORD_ADVICE);
+    /* The client would fetch the file from a URL that has no pin. */
+    if (exchange->terms.digests && reply->head.status / 100 == 3 && reply->head.status != 304)
+        return asb_request_follow(connection, asb_http_find(&reply->head, "Location") ?: "");
     asb_body_start(&reply->body, &reply->head);
-    if (has_secrets(connection) && !reply->body.complete && is_encoded(&reply->head))
-        return bad_reply(connection, "it is compressed, which was not asked for, so it cannot be "
-                                     "searched for credentials");
-    if (exchange->terms.digests && (reply->head.status / 100 == 2 || is_redirect(&reply->head)) &&
-        strcmp(request->method, "HEAD") != 0 &&
-        (!(reply->digest = asb_digest_start(exchange->terms.digests)) ||
-         !(reply->withheld = evbuffer_new())))
+    if (has_secrets(connection) && find_obstacle(reply))
+        return bad_reply(connection, find_obstacle(reply));
+    if (start_checks(connection) < 0)
         return bad_reply(connection, "out of memory");
     if (reply->framing == ASB_HTTP_CHUNKED || reply->framing == ASB_HTTP_UNTIL_CLOSE)
         reply->framing = old ? ASB_HTTP_UNTIL_CLOSE : ASB_HTTP_CHUNKED;

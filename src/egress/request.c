@@ -5,6 +5,10 @@
 #include <errno.h>
 #include <string.h>
 
+enum {
+    REDIRECTS_MAX = 5
+};
+
 static bool malformed(struct asb_connection *connection, int status, const char *text)
 {
     if (!connection->refusal)
@@ -30,9 +34,7 @@ static bool judge_request(struct asb_connection *connection)
     struct asb_exchange *exchange = connection->exchange;
     const struct asb_http_head *request = &exchange->request;
     struct asb_errand errand = {
-        ASB_ERRAND_REQUEST,
-        (names_agree(connection, &exchange->url) ? 0 : ASB_ERRAND_MISMATCH) |
-            (exchange->websocket ? ASB_ERRAND_UPGRADE : 0),
+        ASB_ERRAND_REQUEST, names_agree(connection, &exchange->url) ? 0 : ASB_ERRAND_MISMATCH,
         .credentials = asb_credentials_carried(&connection->proxy->credentials, request),
         .size = request->framing == ASB_HTTP_LENGTH ? request->length : 0,
         .claimed = exchange->url.host.text};
@@ -41,6 +43,11 @@ static bool judge_request(struct asb_connection *connection)
     if (outcome != ASB_YES)
         return outcome == ASB_NO && asb_exchange_refuse(connection);
     take_answer(connection, &exchange->terms);
+    if (exchange->pins) {
+        free(exchange->terms.digests);
+        exchange->terms.digests = exchange->pins;
+        exchange->pins = NULL;
+    }
     return asb_connection_go(connection, asb_forward_step);
 }
 
@@ -116,12 +123,57 @@ static bool examine(struct asb_connection *connection)
     /* Any other upgrade, such as to HTTP/2, could carry requests that nobody judged. */
     exchange->websocket = request->upgrade && strcasecmp(request->upgrade, "websocket") == 0 &&
                           strcmp(request->method, "GET") == 0 && exchange->body.complete;
-    if (connection->as_proxy)
+    if (connection->as_proxy || exchange->redirects > 0)
         return find_destination(connection, &exchange->url);
     if (exchange->url.form == ASB_URL_AUTHORITY)
         return malformed(connection, 405,
                          "CONNECT would pass through another proxy: name that in network.proxy");
     return asb_connection_go(connection, judge_request);
+}
+
+/* It has none of the client's fields, so no credential goes where a server points. */
+static int write_follower(const struct asb_connection *connection, const char *location,
+                          struct asb_buffer *out)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer whole = {0};
+    ASB_AUTO(asb_url_release) struct asb_url url = {0};
+    char authority[ASB_AUTHORITY_SIZE];
+    struct asb_error ignored;
+
+    asb_authority_format(authority, &connection->host, connection->port);
+    if (location[0] == '/' && location[1] != '/')
+        asb_buffer_format(&whole, "%s://%s", connection->secure ? "https" : "http", authority);
+    asb_buffer_add(&whole, location, strcspn(location, "#"));
+    if (asb_buffer_status(&whole) < 0 || asb_url_parse(&url, asb_buffer_text(&whole), &ignored) < 0)
+        return -EINVAL;
+    asb_authority_format(authority, &url.host, url.port);
+    asb_buffer_format(out, "GET %s HTTP/1.%d\r\nHost: %s\r\nConnection: close\r\n\r\n", whole.data,
+                      connection->exchange->request.minor_version, authority);
+    return asb_buffer_status(out);
+}
+
+bool asb_request_follow(struct asb_connection *connection, const char *location)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    struct asb_exchange *exchange = connection->exchange;
+    struct asb_error error;
+    int result = write_follower(connection, location, &text);
+
+    /* An answer about the request's size must not be taken for the next. */
+    asb_channel_forget(&connection->proxy->channel, &connection->question);
+    asb_connection_drop_upstream(connection);
+    exchange->pins = exchange->terms.digests;
+    exchange->terms.digests = NULL;
+    asb_exchange_reset(exchange);
+    if (++exchange->redirects > REDIRECTS_MAX)
+        asb_connection_fail(connection, 502, ASB_TROUBLE_BAD_REPLY,
+                            "a pinned file was redirected more than %d times", REDIRECTS_MAX);
+    else if (result < 0 ||
+             asb_http_read_request(&exchange->request, text.data, text.length, &error) < 0)
+        asb_connection_fail(connection, 502, ASB_TROUBLE_BAD_REPLY,
+                            "a pinned file's redirect cannot be followed: its Location is "
+                            "neither a plain URL nor a path");
+    return examine(connection);
 }
 
 static bool await_head(struct asb_connection *connection)

@@ -37,7 +37,8 @@ static void forget_destination(struct asb_circuit *circuit)
     free(circuit->method);
     free(circuit->url);
     circuit->target = circuit->method = circuit->url = NULL;
-    circuit->address[0] = circuit->protocol[0] = '\0';
+    asb_list_release(&circuit->addresses);
+    circuit->protocol[0] = '\0';
     circuit->admitted = circuit->unread = false;
 }
 

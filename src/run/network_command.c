@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "wire/errand.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -106,10 +107,10 @@ static pid_t spawn(const char *program, char *const *argv, char *const *environm
     return result == 0 ? pid : -result;
 }
 
-static int64_t patience_ms(void)
+int64_t asb_patience_ms(int seconds)
 {
     int64_t wanted = strtoll(getenv(ASB_PATIENCE_VARIABLE) ?: "", NULL, 10);
-    int64_t most = (int64_t)ASB_CREDENTIAL_SECONDS * 1000;
+    int64_t most = (int64_t)seconds * 1000;
 
     return wanted > 0 && wanted < most ? wanted : most;
 }
@@ -119,7 +120,7 @@ static int collect(pid_t pid, int pipe, struct asb_buffer *output)
 {
     ASB_AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
     struct pollfd sources[] = {{pipe, POLLIN}, {process, POLLIN}};
-    int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + patience_ms();
+    int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + asb_patience_ms(ASB_CREDENTIAL_SECONDS);
 
     while (process >= 0 && asb_buffer_status(output) == 0) {
         int64_t left = deadline - asb_clock_ms(CLOCK_MONOTONIC);

@@ -5,8 +5,9 @@
 #include "decide/decide.h"
 
 #define ASB_CREDENTIAL_SECONDS 30
-/* Shortens that, and the proxy's timeouts, to so many milliseconds. */
-#define ASB_PATIENCE_VARIABLE "AGENT_SANDBOX_PROXY_PATIENCE_MS"
+
+/* That many seconds, or less if ASB_PATIENCE_VARIABLE says so. */
+int64_t asb_patience_ms(int seconds);
 
 /*
  * Appends what `argv` prints; -EFBIG past the buffer's limit. It starts in the user's home, and

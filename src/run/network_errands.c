@@ -13,7 +13,9 @@
 
 enum {
     /* Then the brokers have their turn. */
-    ERRANDS_A_TURN = 16
+    ERRANDS_A_TURN = 16,
+    /* As many as the proxy tries for one connection. */
+    ADDRESSES_KEPT = 16,
 };
 
 struct question {
@@ -49,13 +51,22 @@ struct asb_errand asb_circuit_terms(const struct asb_desk *desk, const struct as
     };
 }
 
+/* Whether a server might take the bytes for HTTP in some form, whatever they look like to us. */
+static bool may_carry_requests(const struct asb_circuit *circuit)
+{
+    return strcmp(circuit->protocol, "tls") == 0 ||
+           ((circuit->port == 80 || circuit->port == 443) && strcmp(circuit->protocol, "ssh") != 0);
+}
+
 unsigned asb_circuit_unread_facts(const struct asb_desk *desk, const struct asb_circuit *circuit)
 {
     const struct asb_context *context = asb_desk_context(desk);
     struct asb_action action = asb_circuit_action(circuit, 0);
 
-    return circuit->unread && (asb_network_needs_requests(context, &action) ||
-                               asb_context_wants_requests(context, circuit->host.text))
+    return circuit->unread &&
+                   (asb_network_needs_requests(context, &action) ||
+                    asb_context_wants_requests(context, circuit->host.text) ||
+                    (may_carry_requests(circuit) && asb_network_ends_tls(context, &action)))
                ? ASB_FACT_OPAQUE
                : 0;
 }
@@ -64,7 +75,7 @@ static enum asb_course on_connect(struct question *question)
 {
     struct asb_circuit *circuit = question->circuit;
 
-    if (circuit->kind != ASB_CIRCUIT_CLIENT ||
+    if ((circuit->kind != ASB_CIRCUIT_CLIENT && !circuit->pinned) ||
         asb_circuit_aim(circuit, question->errand->host, question->errand->port) < 0)
         return ASB_COURSE_REFUSE;
     enum asb_course course =
@@ -86,6 +97,7 @@ static enum asb_course judge_quietly(struct question *question, const struct asb
 static enum asb_course on_address(struct question *question)
 {
     const char *address = question->errand->address;
+    struct asb_list *allowed = &question->circuit->addresses;
     struct asb_action action = asb_circuit_action(question->circuit, ASB_FACT_AGAIN);
 
     if (address[0] == '\0')
@@ -96,9 +108,11 @@ static enum asb_course on_address(struct question *question)
     enum asb_course course = strcmp(address, question->circuit->host.text) == 0
                                  ? judge_quietly(question, &action)
                                  : judge(question, &action);
-    if (course == ASB_COURSE_PROCEED)
-        snprintf(question->circuit->address, sizeof question->circuit->address, "%s", address);
-    return course;
+    if (course != ASB_COURSE_PROCEED || asb_list_has(allowed, address))
+        return course;
+    if (allowed->count == ADDRESSES_KEPT)
+        asb_list_remove(allowed, allowed->items[0]);
+    return asb_list_add(allowed, address) < 0 ? ASB_COURSE_REFUSE : course;
 }
 
 static unsigned name_facts(struct question *question)
@@ -225,6 +239,7 @@ static enum asb_course on_request(struct question *question)
     if (course == ASB_COURSE_PROCEED && !circuit->prepaid)
         asb_budgets_count_request(question->desk->budgets);
     circuit->prepaid &= course != ASB_COURSE_PROCEED;
+    circuit->pinned |= course == ASB_COURSE_PROCEED && question->digests.length > 0;
     return course;
 }
 
@@ -328,9 +343,13 @@ static void resume(struct asb_desk *desk, void *owner)
 static void record_trouble(struct asb_desk *desk, const struct asb_circuit *circuit,
                            const struct asb_errand *notice)
 {
+    bool unreached =
+        notice->trouble == ASB_TROUBLE_UNREACHABLE || notice->trouble == ASB_TROUBLE_CERTIFICATE;
+
     asb_desk_record(desk, &(struct asb_event){
                               .type = ASB_EVENT_NET_NOTICE,
                               .target = circuit->admitted ? circuit->target : "proxy",
+                              .operation = unreached ? "unreachable" : NULL,
                               .detail = notice->text,
                               .jail = circuit->jail,
                               .pid = circuit->pid,

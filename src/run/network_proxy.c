@@ -115,15 +115,17 @@ static pid_t spawn(int channel, struct asb_error *error)
 
 int asb_proxy_start(struct asb_desk *desk, struct asb_error *error)
 {
-    struct timeval patience = {PATIENCE_SECONDS};
+    int64_t sending_ms = asb_patience_ms(PATIENCE_SECONDS);
+    struct timeval sending = {sending_ms / 1000, sending_ms % 1000 * 1000};
+    struct timeval starting = {PATIENCE_SECONDS};
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return asb_fail_system(error, errno, "cannot start the proxy");
     desk->errands.fd = ends[0];
     ASB_AUTO_CLOSE int theirs = ends[1];
-    if (setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
-        setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0)
+    if (setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &sending, sizeof sending) < 0 ||
+        setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &starting, sizeof starting) < 0)
         return asb_fail_system(error, errno, "cannot start the proxy");
     pid_t pid = spawn(theirs, error);
     if (pid < 0)

@@ -52,24 +52,29 @@ static bool forbids(struct asb_desk *desk, struct asb_circuit *circuit,
            asb_desk_judge(desk, circuit, action, &event, NULL) != ASB_COURSE_PROCEED;
 }
 
-static void review(struct asb_desk *desk, struct asb_circuit *circuit)
+static bool forbids_connection(struct asb_desk *desk, struct asb_circuit *circuit)
 {
-    if (!circuit->admitted || circuit->closing)
-        return;
-    struct asb_action action =
-        asb_circuit_action(circuit, ASB_FACT_AGAIN | asb_circuit_unread_facts(desk, circuit));
-    struct asb_action request = asb_circuit_request(circuit, ASB_FACT_AGAIN);
+    unsigned facts = ASB_FACT_AGAIN | asb_circuit_unread_facts(desk, circuit);
+    struct asb_action action = asb_circuit_action(circuit, facts);
 
     action.protocol = circuit->protocol[0] ? circuit->protocol : NULL;
-    if (circuit->address[0]) {
-        action.address = circuit->address;
-        action.facts |= asb_desk_address_facts(desk, circuit->address);
+    if (circuit->addresses.count == 0)
+        return forbids(desk, circuit, &action);
+    for (size_t i = 0; i < circuit->addresses.count; i++) {
+        action.address = circuit->addresses.items[i];
+        action.facts = circuit->facts | facts | asb_desk_address_facts(desk, action.address);
+        if (forbids(desk, circuit, &action))
+            return true;
     }
-    /* A tunnel cannot be opened afterwards, so its client must connect again. */
-    bool outdated = circuit->unread && strcmp(circuit->protocol, "tls") == 0 &&
-                    (asb_circuit_terms(desk, circuit).flags & ASB_ERRAND_END_TLS);
-    if (forbids(desk, circuit, &action) || outdated ||
-        (circuit->url && forbids(desk, circuit, &request)))
+    return false;
+}
+
+static void review(struct asb_desk *desk, struct asb_circuit *circuit)
+{
+    struct asb_action request = asb_circuit_request(circuit, ASB_FACT_AGAIN);
+
+    if (circuit->admitted && !circuit->closing &&
+        (forbids_connection(desk, circuit) || (circuit->url && forbids(desk, circuit, &request))))
         asb_circuit_close(desk, circuit);
 }
 

@@ -12,7 +12,7 @@
 
 enum {
     VERSION = 1,
-    KNOWN_FLAGS = (ASB_ERRAND_UPGRADE << 1) - 1
+    KNOWN_FLAGS = (ASB_ERRAND_PROXIED << 1) - 1
 };
 
 struct numbers {

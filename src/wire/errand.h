@@ -25,6 +25,9 @@
 #define ASB_ERRAND_SECRET_MIN 8   /* a shorter value could not be told from other text */
 #define ASB_ERRAND_SECRET_MAX 8192
 
+/* Milliseconds, to which every longer time limit of the network is cut. */
+#define ASB_PATIENCE_VARIABLE "AGENT_SANDBOX_PROXY_PATIENCE_MS"
+
 enum asb_errand_kind {
     /* From the keeper. */
 
@@ -48,8 +51,7 @@ enum asb_errand_kind {
     /*
      * To `question`: the flag ALLOW, or else `text`, which names the rule, for the 403.
      *   Terms, in ADOPT and after CONNECT: END_TLS, address (dial that instead of resolving), limit
-     *     (on the bytes that a tunnel sends). Without ALLOW, END_TLS gives the 403 to the request
-     *     inside, since few clients show that of a CONNECT; nothing is dialled.
+     *     (on the bytes that a tunnel sends).
      *   After REQUEST: limit (on its body), digests, credentials (all that are meant for this host,
      *     used or not: replies are cleared of them), CLEARTEXT.
      */
@@ -63,7 +65,7 @@ enum asb_errand_kind {
 
     /* Questions: each has ticket, question, host and port. */
 
-    /* A client of ADOPT_CLIENT names a destination, or another one than before. */
+    /* A client of ADOPT_CLIENT names a new destination, or a redirect of a pinned file does. */
     ASB_ERRAND_CONNECT,
     /*
      * May `address` be dialled? Asked for each one tried. With the fact PROXIED a company proxy
@@ -78,15 +80,12 @@ enum asb_errand_kind {
     /*
      * method, path and perhaps alias (as in wire/url.h; it must pass under both), protocol (http or
      * https), claimed (the Host field), size (of the body, if declared), credentials (whose
-     * placeholders it carries). Facts: MISMATCH, UPGRADE.
+     * placeholders it carries). Fact: MISMATCH.
      */
     ASB_ERRAND_REQUEST,
     /* `size` would pass the limit; method and path unless in a tunnel. ALLOW lifts the limit. */
     ASB_ERRAND_LIMIT,
-    /*
-     * The reply to method and path has `digests` and not a pinned one, or is a redirect, as
-     * `digests` then says. ALLOW lets it through.
-     */
+    /* The reply to method and path has `digests` and not a pinned one. ALLOW lets it through. */
     ASB_ERRAND_DIGEST,
 
     /* `trouble` and `text`, with host and port where known. It needs no answer. */
@@ -105,7 +104,6 @@ enum {
     ASB_ERRAND_MISMATCH = 1 << 4, /* `claimed` is not the host, or is missing */
     ASB_ERRAND_UNREAD = 1 << 5,   /* it would be relayed unread: request rules could not hold */
     ASB_ERRAND_PROXIED = 1 << 6,
-    ASB_ERRAND_UPGRADE = 1 << 7, /* it asks for a WebSocket */
 };
 
 enum asb_errand_trouble {

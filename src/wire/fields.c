@@ -134,7 +134,6 @@ static void read_expect(struct reading *reading, const char *value)
         return;
     if (strcasecmp(value, "100-continue") != 0)
         refuse(reading, 417, "the only expectation understood is 100-continue");
-    reading->head->expects_continue = reading->head->minor_version > 0;
 }
 
 /* Gateways in the manner of CGI read "_" as "-". */
@@ -185,10 +184,15 @@ static void read_field(struct reading *reading, struct asb_http_field *field)
     }
 }
 
+bool asb_http_has_content(const struct asb_http_head *request)
+{
+    return request->framing == ASB_HTTP_CHUNKED || request->length > 0;
+}
+
 static void frame_request(struct reading *reading)
 {
     struct asb_http_head *head = reading->head;
-    bool has_content = reading->chunked || head->length > 0;
+    bool has_content = asb_http_has_content(head);
 
     if (head->minor_version > 0 && reading->hosts == 0)
         refuse(reading, 400, "Host is missing");
@@ -256,18 +260,14 @@ const char *asb_http_find(const struct asb_http_head *head, const char *name)
     return NULL;
 }
 
-bool asb_http_lists(const struct asb_http_head *head, const char *name, const char *token)
+/* Gateways in the manner of CGI read "_", and some any other mark, as "-". */
+static bool passes_for(const char *name, const char *other)
 {
-    for (size_t i = 0; i < head->field_count; i++) {
-        const char *list = head->fields[i].value;
-
-        if (!same_name(head->fields[i].name, name))
-            continue;
-        for (struct item item; next_item(&list, &item);)
-            if (item_is(item, token))
-                return true;
-    }
-    return false;
+    for (; *name && *other; name++, other++)
+        if (*other == '-' ? asb_syntax_letter(*name) || asb_syntax_digit(*name)
+                          : strncasecmp(name, other, 1) != 0)
+            return false;
+    return *name == *other;
 }
 
 void asb_http_remove(struct asb_http_head *head, const char *name)
@@ -275,7 +275,7 @@ void asb_http_remove(struct asb_http_head *head, const char *name)
     size_t kept = 0;
 
     for (size_t i = 0; i < head->field_count; i++)
-        if (!same_name(head->fields[i].name, name))
+        if (!passes_for(head->fields[i].name, name))
             head->fields[kept++] = head->fields[i];
     head->field_count = kept;
 }

@@ -14,13 +14,7 @@ enum {
     RANDOM_SIZE = 32,
     SESSION_MAX = 32,
     EXTENSIONS_MAX = 128,
-};
-
-enum extension {
     SERVER_NAME = 0,
-    ALPN = 16,
-    ENCRYPTED_HELLO = 0xfe0d,
-    ENCRYPTED_NAME = 0xffce, /* the drafts that came before it */
 };
 
 static int refuse(struct asb_error *error, const char *what)
@@ -39,27 +33,6 @@ static int read_server_name(struct asb_cursor data, struct asb_hello *hello,
         return refuse(error, "does not name exactly one server");
     int result = asb_host_parse((const char *)name.at, name.left, &hello->server_name, error);
     return result < 0 ? asb_fail_within(error, result, "the TLS server name") : 0;
-}
-
-static bool is(struct asb_cursor bytes, const char *text)
-{
-    return bytes.left == strlen(text) && memcmp(bytes.at, text, bytes.left) == 0;
-}
-
-static int read_protocols(struct asb_cursor data, struct asb_hello *hello, struct asb_error *error)
-{
-    struct asb_cursor list = asb_cursor_vector(&data, 2);
-
-    hello->has_alpn = true;
-    do {
-        struct asb_cursor name = asb_cursor_vector(&list, 1);
-
-        if (name.left == 0 || data.left > 0)
-            return refuse(error, "has a malformed list of protocols");
-        hello->offers_http1 |= is(name, "http/1.1") || is(name, "http/1.0");
-        hello->offers_http2 |= is(name, "h2");
-    } while (list.left > 0);
-    return 0;
 }
 
 static int read_extensions(struct asb_cursor list, struct asb_hello *hello, struct asb_error *error)
@@ -81,10 +54,6 @@ static int read_extensions(struct asb_cursor list, struct asb_hello *hello, stru
         seen[count] = type;
         if (type == SERVER_NAME)
             result = read_server_name(data, hello, error);
-        else if (type == ALPN)
-            result = read_protocols(data, hello, error);
-        else if (type == ENCRYPTED_HELLO || type == ENCRYPTED_NAME)
-            hello->encrypted = true;
     }
     return result;
 }

@@ -1,5 +1,4 @@
-/* The ClientHello that opens a TLS connection (RFC 8446, 6066 and 7301), read without ending TLS.
- */
+/* The ClientHello that opens a TLS connection (RFC 8446 and 6066), read without ending TLS. */
 #pragma once
 
 #include "wire/host.h"
@@ -12,14 +11,6 @@ enum {
 
 struct asb_hello {
     struct asb_host server_name; /* its text is empty if the client sent none */
-    bool has_alpn;
-    bool offers_http1; /* ALPN has http/1.1 or http/1.0 */
-    bool offers_http2;
-    /*
-     * Encrypted Client Hello is present, so the server may act on another name than the one above.
-     * Browsers send a dummy that cannot be told from the real thing.
-     */
-    bool encrypted;
 };
 
 /*

@@ -44,9 +44,8 @@ struct asb_http_head {
     enum asb_http_framing framing;
     bool has_length; /* also true of an answer to HEAD that states one */
     uint64_t length;
-    bool keep_alive;       /* whether the sender's connection may carry another message */
-    bool expects_continue; /* the Expect field itself is passed on */
-    const char *upgrade;   /* the protocols of a well-formed upgrade or 101, or NULL */
+    bool keep_alive;     /* whether the sender's connection may carry another message */
+    const char *upgrade; /* the protocols of a well-formed upgrade or 101, or NULL */
 
     size_t field_count;
     struct asb_http_field fields[ASB_HTTP_FIELDS_MAX];
@@ -77,13 +76,13 @@ bool asb_http_begun(const struct asb_http_head *head);
 void asb_http_reset(struct asb_http_head *head);
 void asb_http_release(struct asb_http_head *head);
 
+/* Whether a request has a body that may not be empty. */
+bool asb_http_has_content(const struct asb_http_head *request);
+
 /* The value of the first field of that name in any letter case, or NULL. */
 const char *asb_http_find(const struct asb_http_head *head, const char *name);
 
-/* Whether any field of that name has `token` in its comma-separated list. */
-bool asb_http_lists(const struct asb_http_head *head, const char *name, const char *token);
-
-/* Removes every field of that name. */
+/* Removes every field of that name, even one that has another mark in place of "-". */
 void asb_http_remove(struct asb_http_head *head, const char *name);
 
 /*

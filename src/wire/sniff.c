@@ -97,7 +97,26 @@ static enum asb_sniffed match_request(const char *bytes, size_t length, bool las
     return undecided;
 }
 
-enum asb_sniffed asb_sniff_client(const void *bytes, size_t length)
+/* Servers skip other records before a hello, overlook its version, or take one in SSL 2's form. */
+static enum asb_sniffed match_lenient_tls(const unsigned char *bytes, size_t length)
+{
+    enum {
+        FIRST_RECORD_TYPE = 20,
+        LAST_RECORD_TYPE = 24,
+        SSL2_LENGTH_MARK = 0x80,
+        SSL2_HELLO = 1
+    };
+
+    if (bytes[0] >= FIRST_RECORD_TYPE && bytes[0] <= LAST_RECORD_TYPE)
+        return ASB_SNIFF_TLS;
+    if (!(bytes[0] & SSL2_LENGTH_MARK))
+        return ASB_SNIFF_UNKNOWN;
+    if (length < 3)
+        return ASB_SNIFF_MORE;
+    return bytes[2] == SSL2_HELLO ? ASB_SNIFF_TLS : ASB_SNIFF_UNKNOWN;
+}
+
+enum asb_sniffed asb_sniff_client(const void *bytes, size_t length, uint16_t port)
 {
     if (length == 0)
         return ASB_SNIFF_MORE;
@@ -105,6 +124,8 @@ enum asb_sniffed asb_sniff_client(const void *bytes, size_t length)
         length = ASB_SNIFF_MAX;
 
     enum asb_sniffed result = match(either_side, bytes, length);
+    if (result == ASB_SNIFF_UNKNOWN && port == 443)
+        result = match_lenient_tls(bytes, length);
     if (result == ASB_SNIFF_UNKNOWN)
         result = match(client_side, bytes, length);
     if (result == ASB_SNIFF_UNKNOWN)

@@ -22,10 +22,11 @@ enum asb_sniffed {
 
 /*
  * Each takes all that one side has sent so far. Whatever a lenient server might take for a request
- * counts as HTTP, so that it meets the strict parser. FTP and SMTP servers greet alike: the words
- * of the greeting decide, then `port`; failing both, the client's first command tells.
+ * counts as HTTP, and on port 443 the same goes for TLS, so that it meets the strict parser. FTP
+ * and SMTP servers greet alike: the words of the greeting decide, then `port`; failing both, the
+ * client's first command tells.
  */
-enum asb_sniffed asb_sniff_client(const void *bytes, size_t length);
+enum asb_sniffed asb_sniff_client(const void *bytes, size_t length, uint16_t port);
 enum asb_sniffed asb_sniff_server(const void *bytes, size_t length, uint16_t port);
 
 /* "tls", "http", "http2", "ssh", "ftp", "smtp", "telnet" or "unknown". */

@@ -1,6 +1,8 @@
 """Jails on the lab's host. A test module asks for these with `pytest_plugins = "lab_fixtures"`."""
 
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from jail import HOSTS, Jail
@@ -44,3 +46,12 @@ def online(request, programs, lab):
 def one_online(programs, lab):
     with OnlineJail(HOSTS[0], programs, lab) as made:
         yield made
+
+
+@pytest.fixture
+def odd(one_online):
+    """The ports of proxy_server.py, which is loopback.example.com."""
+    script = Path(__file__).with_name("proxy_server.py")
+    server = one_online.spawn([sys.executable, "-B", script, one_online.lab.root])
+    ports = map(int, server.stdout.readline().split())
+    return dict(zip(["plain", "secure", "counter"], ports, strict=True))

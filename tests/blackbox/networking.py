@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+PATIENCE = "AGENT_SANDBOX_PROXY_PATIENCE_MS"
+
 # Goes before a script that runs in the sandbox.
 PRELUDE = """
 import errno, json, os, socket, sys
@@ -57,6 +59,25 @@ def query(name):
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     return b"ab\\1\\0\\0\\1" + bytes(6) + labels + b"\\0\\0\\1\\0\\1"
 """
+
+
+def opened(*hosts):
+    """Request rules that allow everything, and so only make the proxy end TLS."""
+    return [{"host": host, "paths": ["/**"]} for host in hosts]
+
+
+def allow(jail, *domains, **keys):
+    jail.keys["fail_on"] = "none"
+    near = {"allowed_ports": ["1-65535"], "private_addresses": ["127.0.0.1"]}
+    jail.allow(*domains or ["*.example.com"], **near | keys)
+
+
+def targets(jail):
+    return [request["target"] for request in jail.lab.requests()]
+
+
+def notices(jail):
+    return "\n".join(event["detail"] for event in jail.events(type="net.notice"))
 
 
 def refusals(jail):

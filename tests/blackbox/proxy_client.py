@@ -52,10 +52,10 @@ class Reply:
 
 
 class Client:
-    def __init__(self, host, port=80, tls=False, name=None):
+    def __init__(self, host, port=80, tls=None, name=None):
         self.host = host
         self.take(socket.create_connection((host, port), 30))
-        if tls or port == 443:
+        if tls or (tls is None and port == 443):
             self.secure(name or host)
 
     @classmethod

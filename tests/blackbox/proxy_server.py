@@ -15,8 +15,10 @@ from proxy_client import CHUNK, flood
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
+MOVED = b"HTTP/1.1 302 Found\r\nLocation: %s\r\nContent-Length: 5\r\n\r\nmoved"
 abandoned = threading.Event()
 floods = queue.Queue()
+pages = []
 
 
 def whole(body):
@@ -45,10 +47,13 @@ def echo(peer, key):
 
 
 def converse(peer):
+    """It never reads a request's body, and so takes one for the next request."""
     file = peer.makefile("rb")
     while lines := read_head(file):
         page = lines[0].split()[1].decode()
-        key = dict(line.split(b": ", 1) for line in lines[1:]).get(b"X-Api-Key", b"")
+        fields = dict(line.split(b": ", 1) for line in lines[1:])
+        key = fields.get(b"X-Api-Key", b"")
+        pages.append(page)
         if page == "/echo":
             echo(peer, key)
         elif page == "/socket":
@@ -77,8 +82,16 @@ def converse(peer):
             peer.sendall(whole(b"%r" % floods.get()))
         elif page == "/half":
             peer.sendall(whole(b"half and half")[:-4])
-        elif page.startswith("/moved/"):
-            peer.sendall(b"HTTP/1.1 302 Found\r\nLocation: /\r\nContent-Length: 0\r\n\r\n")
+        elif page == "/pages":
+            peer.sendall(whole(" ".join(pages).encode()))
+        elif page.startswith("/port/"):
+            peer.sendall(whole(b"%d" % peer.getpeername()[1]).replace(b"200", page[6:].encode(), 1))
+        elif page.startswith("http://"):
+            # As a company proxy, whose error page quotes the request.
+            peer.sendall(whole(b"\n".join([*lines, quote(b" ".join(lines)).encode()])))
+        elif page.startswith("/moved-"):
+            location = bytes.fromhex(page.split("/")[1].removeprefix("moved-"))
+            peer.sendall(MOVED % (location.replace(b"SELF", page.encode())))
         elif page.endswith(".tgz"):
             # Version N.0.0 is N times 1,024 zeros. N.1.0 is the same in chunks.
             major, minor, *_ = page.rpartition("-")[2].split(".")
@@ -87,6 +100,8 @@ def converse(peer):
             peer.sendall(chunked if minor == "1" else whole(b"".join(pieces)))
         else:
             peer.sendall(whole(b"fresh"))
+        if fields.get(b"Connection") == b"close":
+            return
 
 
 def count(peer):

@@ -2,52 +2,21 @@
 
 import base64
 import contextlib
-import hashlib
 import json
 import os
 import socket
 import ssl
-import sys
 import threading
 from pathlib import Path
 
 import lab as names
 import pytest
-from networking import proxy_of, step, tell
+from networking import PATIENCE, allow, notices, opened, proxy_of, step, targets, tell
 from proxy_client import CHUNK, Client, flood, inside
 
 pytest_plugins = "lab_fixtures"
 
 KEY = "sk-live/pickled+walnut"
-PATIENCE = "AGENT_SANDBOX_PROXY_PATIENCE_MS"
-
-
-def opened(*hosts):
-    """Request rules that allow everything, and so only make the proxy end TLS."""
-    return [{"host": host, "paths": ["/**"]} for host in hosts]
-
-
-def allow(jail, *domains, **keys):
-    jail.keys["fail_on"] = "none"
-    near = {"allowed_ports": ["1-65535"], "private_addresses": ["127.0.0.1"]}
-    jail.allow(*domains or ["*.example.com"], **near | keys)
-
-
-@pytest.fixture
-def odd(one_online):
-    """The ports of proxy_server.py, which is loopback.example.com."""
-    script = Path(__file__).with_name("proxy_server.py")
-    server = one_online.spawn([sys.executable, "-B", script, one_online.lab.root])
-    ports = map(int, server.stdout.readline().split())
-    return dict(zip(["plain", "secure", "counter"], ports, strict=True))
-
-
-def targets(jail):
-    return [request["target"] for request in jail.lab.requests()]
-
-
-def notices(jail):
-    return "\n".join(event["detail"] for event in jail.events(type="net.notice"))
 
 
 @pytest.mark.parametrize("port", [80, 443])
@@ -474,35 +443,6 @@ def test_a_key_is_taken_out_of_every_part_of_a_reply(one_online, odd):
         assert kept.body.decode() == stars
 
     assert "a reply held a credential" in notices(one_online)
-
-
-def test_a_file_with_the_wrong_hash_never_arrives_whole(one_online, odd):
-    def pin(size):
-        return "sha256:" + hashlib.sha256(bytes(size * 1024)).hexdigest()
-
-    allow(one_online)
-    listed = [f"good@{size}.{form}.0 {pin(size)}" for size in (1, 2000) for form in (0, 1)]
-    listed += [f"bad@{size}.{form}.0 {pin(3)}" for size in (1, 2000) for form in (0, 1)]
-    listed += [f"moved@1.0.0 {pin(0)}"]
-    registry = f"https://loopback.example.com:{odd['secure']}"
-    one_online.keys["packages"] = {"npm": listed, "npm_registry": registry}
-
-    @inside(one_online, port=odd["secure"])
-    def _(port):
-        def fetch(name, version):
-            client = Client("loopback.example.com", port, tls=True)
-            return client.ask(f"/{name}/-/{name}-{version}.0.tgz")
-
-        fetch("moved", "1.0").says(403, "a redirect")
-        for form in (0, 1):
-            for size in (1, 2000):
-                reply = fetch("good", f"{size}.{form}")
-                assert reply.whole and reply.body == bytes(size * 1024)
-            fetch("bad", f"1.{form}").says(403, "the server sent sha256:")
-            reply = fetch("bad", f"2000.{form}")
-            assert not reply.whole and len(reply.body) <= 1750 * 1024
-
-    assert len(one_online.events(type="http.request", decision="deny")) == 5
 
 
 def test_a_company_proxy_that_refuses_or_is_down_is_named(one_online):

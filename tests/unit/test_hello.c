@@ -74,20 +74,18 @@ static void a_hello_may_come_in_any_records_and_pieces(void **state)
         asb_buffer_add(&records, BYTES("\27\3\3\0\1early"));
         assert_int_equal(asb_hello_read(records.data, records.length, &hello, &error), size);
         assert_string_equal(hello.server_name.text, "a.example");
-        assert_true(hello.has_alpn && hello.offers_http1 && hello.offers_http2 && !hello.encrypted);
     }
 }
 
-static void extensions_are_optional_and_noticed(void **state)
+static void extensions_are_optional(void **state)
 {
     struct asb_hello hello;
     struct asb_error error;
 
     (void)state;
     assert_true(read_with(NULL, 0, &hello, &error) > 0);
-    assert_true(!hello.server_name.text[0] && !hello.has_alpn);
+    assert_true(!hello.server_name.text[0]);
     assert_true(read_with(BYTES("\0\20\0\5\0\3\2h2\376\15\0\1x"), &hello, &error) > 0);
-    assert_true(hello.offers_http2 && !hello.offers_http1 && hello.encrypted);
 }
 
 static void ambiguous_extensions_are_refused(void **state)
@@ -103,8 +101,6 @@ static void ambiguous_extensions_are_refused(void **state)
         {BYTES("\0\0\0\6\0\4\1\0\1a"), "exactly one"},
         {BYTES("\0\0\0\10\0\6\0\0\3a\0b"), "0x00"},
         {BYTES("\0\0\0\5\0\3\0\0\0"), "empty"},
-        {BYTES("\0\20\0\2\0\0"), "protocols"},
-        {BYTES("\0\20\0\4\0\2\2h"), "protocols"},
         {BYTES(NAME "\0\1\0\2x"), "malformed extension"},
     };
     struct asb_hello hello;
@@ -153,6 +149,9 @@ static void protocols_are_told_apart_from_any_prefix(void **state)
         uint16_t server_port; /* 0 for what a client sends */
     } cases[] = {
         {"\26\3\1", "tls"},
+        {"\25\3\1", "tls"},
+        {"\200\54\1", "tls"},
+        {"\200\54\2", "unknown"},
         {"GET / HTTP/1.1\r\n", "http"},
         {"\r\nget\t/", "http"},
         {"GET http://a", "http"},
@@ -183,7 +182,7 @@ static void protocols_are_told_apart_from_any_prefix(void **state)
         for (size_t length = 0; length <= strlen(cases[i].bytes); length++) {
             found = cases[i].server_port
                         ? asb_sniff_server(cases[i].bytes, length, cases[i].server_port)
-                        : asb_sniff_client(cases[i].bytes, length);
+                        : asb_sniff_client(cases[i].bytes, length, 443);
             if (found != ASB_SNIFF_MORE)
                 assert_string_equal(asb_sniff_name(found), cases[i].name);
         }
@@ -197,15 +196,15 @@ static void padding_does_not_hide_a_request(void **state)
 
     (void)state;
     memset(bytes, '\n', sizeof(bytes));
-    assert_int_equal(asb_sniff_client(bytes, sizeof(bytes) - 1), ASB_SNIFF_MORE);
-    assert_int_equal(asb_sniff_client(bytes, sizeof(bytes)), ASB_SNIFF_HTTP);
+    assert_int_equal(asb_sniff_client(bytes, sizeof(bytes) - 1, 80), ASB_SNIFF_MORE);
+    assert_int_equal(asb_sniff_client(bytes, sizeof(bytes), 80), ASB_SNIFF_HTTP);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hello_may_come_in_any_records_and_pieces),
-        cmocka_unit_test(extensions_are_optional_and_noticed),
+        cmocka_unit_test(extensions_are_optional),
         cmocka_unit_test(ambiguous_extensions_are_refused),
         cmocka_unit_test(odd_records_and_large_hellos_are_refused),
         cmocka_unit_test(protocols_are_told_apart_from_any_prefix),

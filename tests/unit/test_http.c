@@ -299,10 +299,7 @@ static void fields_are_found_and_removed_in_any_case(void **state)
 
     (void)state;
     read_whole(&head, POST "Key: a, bc\r\nKEY: D\r\nExpect: 100-Continue\r\n\r\n");
-    assert_true(head.expects_continue);
     assert_string_equal(asb_http_find(&head, "key"), "a, bc");
-    assert_true(asb_http_lists(&head, "key", "d"));
-    assert_false(asb_http_lists(&head, "key", "b"));
     asb_http_remove(&head, "key");
     assert_null(asb_http_find(&head, "key"));
     assert_non_null(asb_http_find(&head, "expect"));
