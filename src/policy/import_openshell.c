@@ -19,35 +19,39 @@
 struct place {
     struct asb_importer *importer;
     const struct asb_node *endpoint;
-    const char *host; /* with the port */
+    const char *host;     /* with the port */
     const char *binaries; /* as JSON */
 };
 
 static void add_folder(struct asb_importer *importer, const struct asb_node *node, bool writable)
 {
-    static const char *const given[] = {"/usr", "/usr/*", "/lib*", "/bin", "/sbin", "/etc", "/etc/*",
-                                        "/proc", "/proc/*", "/dev/*", NULL};
+    static const char *const given[] = {"/usr",   "/usr/*", "/lib*",   "/bin",   "/sbin", "/etc",
+                                        "/etc/*", "/proc",  "/proc/*", "/dev/*", NULL};
     static const char *const own[] = {"/tmp", "/tmp/", "/dev/*", NULL};
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
     const char *rest = asb_path_below(node->text, WORKDIR);
 
     if (!rest) {
         if (!asb_text_among(node->text, own) && (writable || !asb_text_among(node->text, given)))
-            asb_import_note(importer, node, STRICTER,
-                            "\"%.80s\" is a path in a container's image, so the host's is not allowed",
-                            node->text);
+            asb_import_note(
+                importer, node, STRICTER,
+                "\"%.80s\" is a path in a container's image, so the host's is not allowed",
+                node->text);
         return;
     }
     asb_buffer_add_text(&text, *rest ? "./" : "**");
     asb_glob_escape(&text, rest);
-    asb_import_add(importer, node, ASB_KEY_ALLOWED_PATHS_READ, asb_import_built(importer, &text), STRICTER);
+    asb_import_add(importer, node, ASB_KEY_ALLOWED_PATHS_READ, asb_import_built(importer, &text),
+                   STRICTER);
     if (writable)
-        asb_import_add(importer, node, ASB_KEY_ALLOWED_PATHS_WRITE, asb_buffer_text(&text), STRICTER);
+        asb_import_add(importer, node, ASB_KEY_ALLOWED_PATHS_WRITE, asb_buffer_text(&text),
+                       STRICTER);
 }
 
 static void read_files(struct asb_importer *importer, const struct asb_node *section)
 {
-    static const struct asb_import_key keys[] = {{"include_workdir"}, {"read_only"}, {"read_write"}, {0}};
+    static const struct asb_import_key keys[] = {
+        {"include_workdir"}, {"read_only"}, {"read_write"}, {0}};
     static const char *const lists[] = {"read_only", "read_write"};
 
     if (section->kind == ASB_NODE_NULL)
@@ -60,25 +64,33 @@ static void read_files(struct asb_importer *importer, const struct asb_node *sec
         asb_import_add(importer, section, ASB_KEY_ALLOWED_PATHS_WRITE, "**", STRICTER);
     }
     for (size_t writable = 0; writable < ASB_COUNT(lists); writable++) {
-        struct asb_items items = asb_import_list(importer, section, lists[writable], ASB_NODE_SCALAR);
+        struct asb_items items =
+            asb_import_list(importer, section, lists[writable], ASB_NODE_SCALAR);
 
         for (size_t i = 0; i < items.count; i++)
             add_folder(importer, items.nodes[i], writable);
     }
 }
 
-/* There a star crosses slashes. An allowance that does not is the stricter, except at the end. */
+/*
+ * OpenShell's manual says that a star crosses slashes, and in its rules engine it does not. So an
+ * allowance takes the narrower reading, and a denial the wider.
+ */
 static void spell_allowed_path(const struct place *place, const char *path, struct asb_buffer *out)
 {
-    size_t length = strlen(path);
-    size_t literal = strcspn(path, "*");
-    bool whole = literal < length && strspn(path + literal, "*") == length - literal &&
-                 (literal == 0 || path[literal - 1] == '/');
+    for (const char *star = path; (star = strchr(star, '*')); star += strspn(star, "*"))
+        if (star[1] != '*' || (star > path && star[-1] != '/') || (star[2] && star[2] != '/'))
+            asb_import_note(place->importer, place->endpoint, STRICTER,
+                            "in \"%.80s\", only a ** that stands alone crosses a slash", path);
+    asb_buffer_format(out, "%s%s", path[0] == '/' ? "" : "/", path);
+}
 
-    if (literal < length && !whole)
-        asb_import_note(place->importer, place->endpoint, STRICTER,
-                        "a single star in \"%.80s\" does not cross a slash", path);
-    asb_buffer_format(out, "%s%s%s", path[0] == '/' ? "" : "/", path, whole && literal + 1 == length ? "*" : "");
+/* There a rule for GET covers HEAD. */
+static void spell_methods(const char *method, struct asb_buffer *out)
+{
+    asb_text_json(out, method, strlen(method));
+    if (strcasecmp(method, "GET") == 0)
+        asb_buffer_add_text(out, ", \"HEAD\"");
 }
 
 static bool add_rule(const struct place *place, const struct asb_node *at, const char *methods,
@@ -119,10 +131,11 @@ static bool add_allowance(const struct place *place, const struct asb_node *wrap
 
     if (!rule || !is_plain(rule) || !method || !path) {
         asb_import_note(place->importer, wrapper, STRICTER,
-                        "a rule for %s is left out: only a method and a path can be checked", place->host);
+                        "a rule for %s is left out: only a method and a path can be checked",
+                        place->host);
         return false;
     }
-    asb_json_text(&methods, NULL, method);
+    spell_methods(method, &methods);
     return add_rule(place, wrapper, asb_import_built(place->importer, &methods), path);
 }
 
@@ -133,10 +146,13 @@ static void spell_denied_path(const struct place *place, const char *path, struc
         size_t length = strcspn(path, "/");
         size_t literal = strcspn(path, "*/");
 
-        asb_buffer_format(out, "/%.*s%s", (int)length, path, length == 1 && *path == '*' ? "*" : "");
-        if (strspn(path, "*") != length && literal < length && (path[length] || literal + 1 < length))
+        asb_buffer_format(out, "/%.*s%s", (int)length, path,
+                          length == 1 && *path == '*' ? "*" : "");
+        if (strspn(path, "*") != length && literal < length &&
+            (path[length] || literal + 1 < length))
             asb_import_note(place->importer, place->endpoint, LOOSER,
-                            "in a denial for %s, a star within a name does not cross a slash", place->host);
+                            "in a denial for %s, a star within a name does not cross a slash",
+                            place->host);
         path += length;
     }
 }
@@ -154,17 +170,19 @@ static bool add_denial(const struct place *place, const struct asb_node *rule)
                                    : "its method and path, whatever else it asks");
     asb_buffer_add_text(&target, place->host);
     spell_denied_path(place, path && path[strspn(path, "/*")] ? path : "", &target);
-    asb_buffer_format(&record,
-                      "{\"id\": \"deny-%zu\", \"effect\": \"deny\", \"action\": \"http.request\", \"target\": ",
-                      importer->settings.of[ASB_KEY_RULES].count + 1);
+    asb_buffer_format(
+        &record,
+        "{\"id\": \"deny-%zu\", \"effect\": \"deny\", \"action\": \"http.request\", \"target\": ",
+        importer->settings.of[ASB_KEY_RULES].count + 1);
     asb_text_json(&record, asb_import_built(importer, &target), target.length);
     if (method && strcmp(method, "*") != 0) {
-        asb_buffer_add_text(&record, ", \"when\": {\"method\": ");
-        asb_text_json(&record, method, strlen(method));
-        asb_buffer_add_byte(&record, '}');
+        asb_buffer_add_text(&record, ", \"when\": {\"method\": [");
+        spell_methods(method, &record);
+        asb_buffer_add_text(&record, "]}");
     }
     asb_buffer_add_byte(&record, '}');
-    return asb_import_add(importer, rule, ASB_KEY_RULES, asb_import_built(importer, &record), LOOSER);
+    return asb_import_add(importer, rule, ASB_KEY_RULES, asb_import_built(importer, &record),
+                          LOOSER);
 }
 
 static bool add_preset(const struct place *place, const char *access, const char *path)
@@ -206,8 +224,8 @@ static bool add_rules(const struct place *place)
         return false;
     }
     if (!full && (!enforcement || strcasecmp(enforcement, "enforce") != 0))
-        asb_import_note(importer, endpoint, STRICTER, "the rules for %s were only audited, and are now enforced",
-                        place->host);
+        asb_import_note(importer, endpoint, STRICTER,
+                        "the rules for %s were only audited, and are now enforced", place->host);
     if (path && rules.count > 0)
         asb_import_note(importer, endpoint, LOOSER, "the rules for %s also apply outside \"%.80s\"",
                         place->host, path);
@@ -216,7 +234,8 @@ static bool add_rules(const struct place *place)
     for (size_t i = 0; i < rules.count; i++)
         passes |= add_allowance(place, rules.nodes[i]);
     if (!access && rules.count == 0)
-        asb_import_note(importer, endpoint, STRICTER, "%s is left out: it has no access or rules", place->host);
+        asb_import_note(importer, endpoint, STRICTER, "%s is left out: it has no access or rules",
+                        place->host);
     return access && rules.count == 0 ? add_preset(place, access, path) : passes;
 }
 
@@ -237,10 +256,12 @@ static bool add_host(struct place place, const char *host, const char *port, enu
 
     place.host = spell_host(place.importer, host, port, &text);
     if (strcmp(host, "*") == 0) {
-        asb_import_note(place.importer, place.endpoint, STRICTER, "the host \"*\" is not valid there, and is left out");
+        asb_import_note(place.importer, place.endpoint, STRICTER,
+                        "the host \"*\" is not valid there, and is left out");
         return false;
     }
-    if (!asb_import_fits(place.importer, place.endpoint, id, place.host, STRICTER) || !add_rules(&place))
+    if (!asb_import_fits(place.importer, place.endpoint, id, place.host, STRICTER) ||
+        !add_rules(&place))
         return false;
     if (asb_text_starts(host, "*."))
         asb_import_note(place.importer, place.endpoint, LOOSER,
@@ -253,7 +274,8 @@ static void add_port(struct place place, const char *port)
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
     struct asb_importer *importer = place.importer;
     const char *host = asb_import_text(importer, place.endpoint, "host");
-    struct asb_items ranges = asb_import_list(importer, place.endpoint, "allowed_ips", ASB_NODE_SCALAR);
+    struct asb_items ranges =
+        asb_import_list(importer, place.endpoint, "allowed_ips", ASB_NODE_SCALAR);
 
     if (!host && ranges.count == 0)
         asb_import_note(importer, place.endpoint, STRICTER, "an endpoint with no host is left out");
@@ -269,16 +291,28 @@ static void add_port(struct place place, const char *port)
             add_host(place, range, port, ASB_KEY_ALLOWED_ADDRESSES);
     }
     if (ranges.count > 0)
-        asb_import_note(importer, ranges.nodes[0], LOOSER,
-                        "allowed_ips: any allowed name may resolve to these, and each to public addresses too");
+        asb_import_note(
+            importer, ranges.nodes[0], LOOSER,
+            "allowed_ips: any allowed name may resolve to these, and each to public addresses too");
 }
 
 static void read_endpoint(struct place place)
 {
     static const struct asb_import_key keys[] = {
-        {"host"}, {"port"}, {"ports"}, {"path"}, {"protocol"}, {"enforcement"}, {"access"},
-        {"rules"}, {"deny_rules"}, {"allowed_ips"}, {"allow_encoded_slash"},
-        {"allow_uninspected_credentials"}, {"signing_service"}, {"signing_region"},
+        {"host"},
+        {"port"},
+        {"ports"},
+        {"path"},
+        {"protocol"},
+        {"enforcement"},
+        {"access"},
+        {"rules"},
+        {"deny_rules"},
+        {"allowed_ips"},
+        {"allow_encoded_slash"},
+        {"allow_uninspected_credentials"},
+        {"signing_service"},
+        {"signing_region"},
         {"tls", .difference = IGNORED, .text = "TLS is ended wherever a rule needs it"},
         {"websocket_credential_rewrite", NO_REWRITE},
         {"request_body_credential_rewrite", NO_REWRITE},
@@ -319,14 +353,17 @@ static void read_network_policy(struct asb_importer *importer, const struct asb_
         asb_json_text(&paths, NULL, asb_import_text(importer, binaries.nodes[i], "path"));
     }
     if (paths.length == 0) {
-        asb_import_note(importer, word, STRICTER, "'%.60s' is left out: it names no binaries", word->text);
+        asb_import_note(importer, word, STRICTER, "'%.60s' is left out: it names no binaries",
+                        word->text);
         return;
     }
-    asb_import_note(importer, binaries.nodes[0], STRICTER,
-                    "binaries: only the program that connects counts, not its ancestors; check that "
-                    "each path is right for this host");
+    asb_import_note(
+        importer, binaries.nodes[0], STRICTER,
+        "binaries: only the program that connects counts, not its ancestors; check that "
+        "each path is right for this host");
     for (size_t i = 0; i < endpoints.count; i++)
-        read_endpoint((struct place){importer, endpoints.nodes[i], NULL, asb_import_built(importer, &paths)});
+        read_endpoint(
+            (struct place){importer, endpoints.nodes[i], NULL, asb_import_built(importer, &paths)});
 }
 
 static void read_network(struct asb_importer *importer, const struct asb_node *section)
@@ -368,9 +405,10 @@ void asb_import_openshell(struct asb_importer *importer)
         importer->status = asb_fail_at(importer->error, root->origin,
                                        "this is not an OpenShell policy with 'version: 1'");
     asb_import_keys(importer, root, "the policy", keys);
-    asb_import_note(importer, root, LOOSER,
-                    "there is no image: the host's system folders and toolchains can be read, and a "
-                    "private /tmp written, whether or not they were listed");
+    asb_import_note(
+        importer, root, LOOSER,
+        "there is no image: the host's system folders and toolchains can be read, and a "
+        "private /tmp written, whether or not they were listed");
     asb_import_note(importer, root, STRICTER,
                     "the default policy denies .env files and private keys, and protects hooks and "
                     "settings that run code");

@@ -39,12 +39,13 @@ network_policies:
         protocol: rest
         enforcement: enforce
         access: read-write
-        deny_rules: [{method: POST, path: "/repos/*/hooks"}]
+        deny_rules: [{method: POST, path: "/repos/*/hooks"}, {method: GET, path: /keys}]
       - host: rules.test
         port: 443
         protocol: rest
         rules:
           - allow: {method: GET, path: "/v1/*"}
+          - allow: {method: GET, path: "/v2/**"}
           - allow: {method: POST, path: /search, query: {q: a}}
       - {host: graph.test, port: 443, protocol: graphql, access: read-only}
   git:
@@ -125,13 +126,16 @@ def test_openshell(scene):
     assert policy["allowed_paths_write"] == ["./out"]
     for words in ["/app", "graph.test", "'nobody'", "a rule for rules.test", "only audited"]:
         assert words in notes["stricter"]
+    assert '"/v1/*", only' in notes["stricter"] and "/v2" not in notes["stricter"]
     assert "allowed_ips" in notes["looser"] and "any depth" not in notes["looser"]
     oracle = Oracle(scene)
     oracle.change(load=str(file))
     passing = ["HEAD https://read.test/", "PUT https://a.b.write.test:8443/repos/a/hooks"]
-    passing += ["GET https://rules.test/v1/a/b", "POST https://a.write.test/repos/a"]
+    passing += ["HEAD https://rules.test/v1/a", "GET https://rules.test/v2/a/b"]
+    passing += ["POST https://a.write.test/repos/a"]
     failing = ["POST https://read.test/", "DELETE https://a.write.test/"]
     failing += ["POST https://rules.test/search", "POST https://a.write.test/repos/a/b/hooks"]
+    failing += ["GET https://rules.test/v1/a/b", "HEAD https://a.write.test/keys"]
     absent = ["graph.test:443", "nobody.test:443", "read.test:80", "write.test:443"]
     expected = dict.fromkeys(passing) | dict.fromkeys(failing, "rules")
     oracle.check(expected | dict.fromkeys(absent, "allowed_domains"), program="/opt/curl")
