@@ -154,6 +154,14 @@ static bool is_key(const struct asb_known_key *known, const struct asb_public_ke
     return key && asb_public_key_equal(&known->key, key);
 }
 
+/* Only a grant that an approver issued tells which of the keys is the requester's own. */
+static bool needs_names(const struct asb_panel *panel, enum asb_proof proof)
+{
+    return proof == ASB_PROOF_OIDC ||
+           (proof == ASB_PROOF_GRANT &&
+            !(panel->grant && asb_keyring_find(panel->approvers, &panel->grant->root)));
+}
+
 static int check_independent(const struct asb_known_key *approver, const struct asb_panel *panel,
                              struct asb_error *error)
 {
@@ -172,7 +180,7 @@ static int check_independent(const struct asb_known_key *approver, const struct 
         may_be(approver, names[ASB_ROLE_DEPLOYER].text))
         return asb_fail(error, EACCES, "%s is the requester's key, and %u others must approve",
                         approver->file, panel->quorum);
-    if (names[ASB_ROLE_PRINCIPAL].proof == ASB_PROOF_OIDC && approver->principals.count == 0)
+    if (approver->principals.count == 0 && needs_names(panel, names[ASB_ROLE_PRINCIPAL].proof))
         return asb_fail(error, EACCES,
                         "%s names nobody, so it could be the requester's key; add a line "
                         "'Principal: NAME' to it",

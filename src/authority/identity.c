@@ -4,6 +4,7 @@
 #include "policy/glob.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #define AGENT_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@:+-"
@@ -48,12 +49,34 @@ static const char *full_name(const struct asb_identity *identity, enum asb_role 
                                                        : identity->names[role].text;
 }
 
+/*
+ * Whoever delegates chooses the rest of the lineage, so "*-reviewer" must not take
+ * "intern/x-reviewer". A final star takes in all below a line that matches.
+ */
+static bool matches_lineage(const char *glob, const char *lineage)
+{
+    char line[PATH_MAX];
+    char *cut;
+
+    if (strlen(lineage) >= sizeof line)
+        return false;
+    stpcpy(line, lineage);
+    while (!asb_glob_match_path(glob, line)) {
+        if (!asb_text_ends(glob, "*") || !(cut = strrchr(line, '/')))
+            return false;
+        *cut = '\0';
+    }
+    return true;
+}
+
 bool asb_identity_proves(const struct asb_identity *identity, enum asb_role role, const char *glob)
 {
     const char *name = full_name(identity, role);
 
-    return name && identity->names[role].proof != ASB_PROOF_CLAIMED &&
-           asb_glob_match(glob, name, strlen(name));
+    if (!name || identity->names[role].proof == ASB_PROOF_CLAIMED)
+        return false;
+    return role == ASB_ROLE_AGENT ? matches_lineage(glob, name)
+                                  : asb_glob_match(glob, name, strlen(name));
 }
 
 bool asb_identity_admits(const struct asb_identity *identity, enum asb_role role, const char *glob)
@@ -61,13 +84,13 @@ bool asb_identity_admits(const struct asb_identity *identity, enum asb_role role
     const char *name = full_name(identity, role);
 
     if (!name || role != ASB_ROLE_AGENT)
-        return name && asb_glob_match(glob, name, strlen(name));
+        return name && asb_glob_match_any_case(glob, name, strlen(name));
     /* Handing work on must not shake off what binds an agent, by its own name or its lineage. */
     for (const char *part = name;; part++) {
         const char *end = strchrnul(part, '/');
 
-        if (asb_glob_match(glob, part, (size_t)(end - part)) ||
-            (part > name && asb_glob_match(glob, name, (size_t)(end - name))))
+        if (asb_glob_match_any_case(glob, part, (size_t)(end - part)) ||
+            (part > name && asb_glob_match_any_case(glob, name, (size_t)(end - name))))
             return true;
         if (*end == '\0')
             return false;

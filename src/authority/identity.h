@@ -48,13 +48,14 @@ bool asb_proof_from_name(const char *name, enum asb_proof *proof);
 
 /*
  * For a condition that permits more when it holds: whether the role is proven and matches `glob`.
- * An agent matches by its whole lineage. `identity` may be NULL.
+ * An agent matches by its whole lineage, in which only a final star runs past a slash. `identity`
+ * may be NULL.
  */
 bool asb_identity_proves(const struct asb_identity *identity, enum asb_role role, const char *glob);
 
 /*
- * For a condition that permits less when it holds: whether the role matches, proven or not. An
- * agent matches by its lineage or by any name in it. `identity` may be NULL.
+ * For a condition that permits less when it holds: whether the role matches, proven or not, in
+ * any letter case. An agent matches by its lineage or by any name in it. `identity` may be NULL.
  */
 bool asb_identity_admits(const struct asb_identity *identity, enum asb_role role, const char *glob);
 

@@ -204,8 +204,7 @@ static int open_mandate(struct rehearsal *rehearsal, const struct asb_arguments 
         .grant = given[GRANT], .trust = &arguments->repeated[TRUST], .id_token = given[ID_TOKEN]};
 
     memcpy(wanted.names, given + NAMES, sizeof wanted.names);
-    if (rehearsal->plan && !wanted.names[ASB_ROLE_PURPOSE] && !wanted.grant)
-        wanted.names[ASB_ROLE_PURPOSE] = asb_plan_purpose(rehearsal->plan);
+    wanted.planned_purpose = rehearsal->plan ? asb_plan_purpose(rehearsal->plan) : NULL;
     int result = asb_mandate_open(&rehearsal->mandate, &wanted, loaded->policy, &site,
                                   &loaded->state, error);
     for (size_t i = 0; result == 0 && i < secrets->count; i++)

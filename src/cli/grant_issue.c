@@ -1,3 +1,4 @@
+#include "authority/keyring.h"
 #include "cli/verbs.h"
 
 #include "cli/grant_files.h"
@@ -25,6 +26,19 @@ static const struct asb_option options[] = {
     {0},
 };
 
+/* Whoever trusts the key may have other lines in their copy, so this is only a warning. */
+static void warn_if_unvouched(const char *key_file, const struct asb_grant *grant)
+{
+    ASB_AUTO(asb_keyring_release) struct asb_keyring ring = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer file = {0};
+    struct asb_error error;
+
+    asb_buffer_format(&file, "%s.pub", key_file);
+    if (asb_keyring_add(&ring, asb_buffer_text(&file), &error) == 0 &&
+        asb_keyring_vouch(&ring, grant, &error) < 0)
+        asb_cli_say("a run that trusts %s will refuse this grant: %s", file.data, error.message);
+}
+
 static int run(const struct asb_arguments *arguments)
 {
     ASB_AUTO(asb_grant_context_release) struct asb_grant_context context;
@@ -48,8 +62,10 @@ static int run(const struct asb_arguments *arguments)
                                          &terms, &error);
     if (result == 0)
         result = asb_grant_issue(&names, key, &terms, &context.site, &context.made.grant, &error);
-    return result < 0 ? asb_grant_fail(result, &error)
-                      : asb_grant_context_save(&context, given[OUTPUT]);
+    if (result < 0)
+        return asb_grant_fail(result, &error);
+    warn_if_unvouched(given[KEY], context.made.grant);
+    return asb_grant_context_save(&context, given[OUTPUT]);
 }
 
 const struct asb_verb asb_verb_grant_issue = {

@@ -3,6 +3,12 @@
 #include "base/json.h"
 #include "cli/grant_files.h"
 #include "run/control_client.h"
+#include "run/environment.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     JSON
@@ -33,20 +39,35 @@ static int report(const char *id, bool already, int ended, bool json)
     return asb_cli_print(&text, ASB_EXIT_OK);
 }
 
+/* Takes an id in either letter case. */
+static bool read_id(const char *text, char id[ASB_LINK_ID_SIZE])
+{
+    if (strlen(text) != ASB_LINK_ID_SIZE - 1)
+        return false;
+    for (size_t i = 0; i < ASB_LINK_ID_SIZE; i++)
+        id[i] = (char)tolower((unsigned char)text[i]);
+    return asb_is_link_id(id);
+}
+
 static int run(const struct asb_arguments *arguments)
 {
     ASB_AUTO(asb_grant_context_release) struct asb_grant_context context;
     const char *operand = arguments->operands[0];
+    char named[ASB_LINK_ID_SIZE];
     struct asb_error error;
     int result = asb_grant_context_open(&context, &error);
 
-    if (result == 0 && !asb_is_link_id(operand))
+    /* The state folder there is a passing one, so it would only seem to work. */
+    if (result == 0 && getenv(ASB_RUN_VARIABLE))
+        result = asb_fail(&error, EINVAL,
+                          "a grant cannot be revoked from inside a sandbox; run this outside");
+    if (result == 0 && !read_id(operand, named))
         result = asb_grant_file_read(&context.given, operand, &context.site, &error);
     if (result < 0)
         return asb_grant_fail(result, &error);
 
     const struct asb_link *link = context.given.grant ? asb_grant_leaf(context.given.grant) : NULL;
-    const char *id = link ? link->id : operand;
+    const char *id = link ? link->id : named;
     int already = asb_state_open(&context.state, &error);
     if (already == 0)
         already = asb_revoke(&context.state, id, link ? link->expires : 0, &error);

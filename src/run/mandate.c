@@ -96,6 +96,7 @@ static int take_claims(struct asb_mandate *mandate, const struct opening *openin
     const char *const usual[ASB_ROLE_COUNT] = {
         [ASB_ROLE_AGENT] = opening->settings->agent,
         [ASB_ROLE_DEPLOYER] = opening->settings->deployer,
+        [ASB_ROLE_PURPOSE] = opening->request->planned_purpose,
     };
     struct asb_identity *identity = &mandate->identity;
 
@@ -147,16 +148,13 @@ static int take_token(struct asb_mandate *mandate, const struct opening *opening
     return result < 0 ? result : keep(mandate, &mandate->identity.voucher, settings->issuer, error);
 }
 
-static int load_keys(struct asb_mandate *mandate, const struct asb_list *files,
-                     struct asb_keyring *ring, struct asb_error *error)
+static int load_keys(const struct asb_list *files, struct asb_keyring *ring,
+                     struct asb_error *error)
 {
     int result = 0;
 
-    for (size_t i = 0; result == 0 && files && i < files->count; i++) {
+    for (size_t i = 0; result == 0 && files && i < files->count; i++)
         result = asb_keyring_add(ring, files->items[i], error);
-        if (result == 0)
-            result = guard(mandate, files->items[i], false, error);
-    }
     return result;
 }
 
@@ -169,7 +167,7 @@ static int check_grant(struct asb_mandate *mandate, const struct opening *openin
 
     for (size_t i = 0; i < ASB_COUNT(sources); i++) {
         ASB_AUTO(asb_keyring_release) struct asb_keyring ring = {0};
-        int result = load_keys(mandate, sources[i], &ring, error);
+        int result = load_keys(sources[i], &ring, error);
 
         if (result == 0 && ring.count > 0)
             result = asb_keyring_vouch(&ring, mandate->grant, error);
@@ -234,8 +232,7 @@ static int take_grant(struct asb_mandate *mandate, const struct opening *opening
     return refuse(mandate, ASB_MANDATE_GRANT, error);
 }
 
-static int check_usage(struct asb_mandate *mandate, const struct opening *opening,
-                       struct asb_error *error)
+static int check_usage(const struct opening *opening, bool has_token, struct asb_error *error)
 {
     const struct asb_mandate_request *request = opening->request;
     bool trusts = request->trust && request->trust->count > 0;
@@ -246,9 +243,30 @@ static int check_usage(struct asb_mandate *mandate, const struct opening *openin
                         "policy's identity.trusted_keys");
     if (trusts && !request->grant)
         return asb_fail(error, EINVAL, "--trust proves nothing by itself; add --grant");
+    /* Anyone can make a key and a grant in any name, and so get round the issuer. */
+    if (trusts && !has_token && opening->settings->issuer &&
+        opening->settings->trusted_keys.count == 0)
+        return asb_fail(
+            error, EINVAL,
+            "the policy has identity.issuer vouch for the principal, and --trust cannot stand in "
+            "for that; add an ID token, or list the key in identity.trusted_keys");
+    return 0;
+}
+
+/* A run without a grant must not get at the keys that could issue one either. */
+static int guard_files(struct asb_mandate *mandate, const struct opening *opening,
+                       struct asb_error *error)
+{
+    const struct asb_mandate_request *request = opening->request;
+    const struct asb_list *const keys[] = {&opening->settings->trusted_keys, request->trust};
     int result = request->grant ? guard(mandate, request->grant, true, error) : 0;
-    return result == 0 && request->id_token ? guard(mandate, request->id_token, true, error)
-                                            : result;
+
+    if (result == 0 && request->id_token)
+        result = guard(mandate, request->id_token, true, error);
+    for (size_t i = 0; i < ASB_COUNT(keys); i++)
+        for (size_t j = 0; result == 0 && keys[i] && j < keys[i]->count; j++)
+            result = guard(mandate, keys[i]->items[j], false, error);
+    return result;
 }
 
 static int check_demands(struct asb_mandate *mandate, const struct asb_identity_settings *settings)
@@ -277,7 +295,9 @@ int asb_mandate_open(struct asb_mandate *mandate, const struct asb_mandate_reque
     int result = asb_id_token_take(request->id_token, &token, error);
 
     if (result == 0)
-        result = check_usage(mandate, &opening, error);
+        result = check_usage(&opening, token.length > 0, error);
+    if (result == 0)
+        result = guard_files(mandate, &opening, error);
     if (result == 0)
         result = take_claims(mandate, &opening, error);
     if (result == 0 && token.length > 0)

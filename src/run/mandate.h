@@ -19,6 +19,7 @@ struct asb_mandate_request {
     const char *grant;                 /* --grant */
     const struct asb_list *trust;      /* --trust, which may be repeated */
     const char *id_token;              /* --id-token-file; else ASB_ID_TOKEN_VARIABLE holds one */
+    const char *planned_purpose;       /* that of --plan, which gives way to any other */
 };
 
 struct asb_mandate {

@@ -218,3 +218,48 @@ def test_revoking_ends_the_runs_of_descendants_and_no_others(one_jail):
     assert json.loads(one_jail.run("grant", "revoke", "--json", child).stdout)["runs_ended"] == 1
     assert runs[0].wait(30) == 124
     assert (one_jail.finish(runs[1], "\n").returncode, one_jail.text("f")) == (0, "on\n")
+
+
+def test_a_run_with_no_grant_cannot_read_the_key_that_issues_them(one_jail):
+    assert one_jail.run("key", "new", "--output", "issuer").returncode == 0
+    one_jail.keys["identity"] = {"trusted_keys": [str(one_jail.workspace / "issuer.pub")]}
+    expected = {"cat issuer.pub": "yes", "cat issuer": "no"}
+    assert outcomes(one_jail, list(expected)) == expected
+
+
+def test_revoking_from_inside_is_refused_rather_than_lost(one_jail):
+    grant = issue(one_jail, **WORK)
+    link = shown(one_jail, grant)["id"]
+    done = one_jail.exec(one_jail.program, "grant", "revoke", link)
+    assert (done.returncode, done.stdout, "outside" in done.stderr) == (2, "", True)
+    assert one_jail.run("grant", "revoke", link.upper()).returncode == 0
+    assert shown(one_jail, grant)["status"] == "revoked"
+
+
+def decision(scene, rule, *words):
+    rules = [{"id": "r", "effect": "deny", "action": "file.read", **rule}]
+    question = ["--policy", scene.policy(rules=rules), "--action", "file.read", "--target", "a"]
+    return scene.run("authorize", *question, *words).stdout.partition(":")[0]
+
+
+def test_a_delegate_cannot_take_a_name_that_a_rule_lets_through(scene):
+    intern = issue(scene, "intern", **WORK)
+    holder = under(scene, delegate(scene, delegate(scene, intern, "x", **WORK), "a-lead", **WORK))
+    expected = dict.fromkeys(["*-lead", "*-l*", "*/a-lead", "intern", "Intern/*"], "deny")
+    expected |= dict.fromkeys(["intern/x/a-lead", "intern/*/*-lead", "intern/*", "*"], "allow")
+    found = {glob: decision(scene, {"unless": {"agent": glob}}, *holder) for glob in expected}
+    assert found == expected
+
+
+def test_another_letter_case_does_not_shake_off_a_rule(scene):
+    holder = under(scene, issue(scene, "Intern", principal="Bob@Example.com", **WORK))
+    assert decision(scene, {"when": {"principal": "bob@example.com"}}, *holder) == "deny"
+    assert decision(scene, {"when": {"agent": "intern"}}, *holder) == "deny"
+    assert decision(scene, {"when": {"agent": "other"}}, *holder) == "allow"
+
+
+def test_a_plan_gives_the_purpose_unless_the_grant_does(scene):
+    plan = scene.put("plan.yaml", "{purpose: ads, steps: [{action: file.read, target: a}]}")
+    for agent, words, verdict in ("a", [], "deny"), ("b", ["--purpose", "audit"], "allow"):
+        holder = under(scene, issue(scene, agent, *words, **WORK))
+        assert decision(scene, {"when": {"purpose": "ads"}}, "--plan", plan, *holder) == verdict

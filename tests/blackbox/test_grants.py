@@ -301,3 +301,9 @@ def test_npms_jose_verifies_our_links(scene, signer):
         assert done.stdout.splitlines() == [f"{ALICE} {agent} true" for agent in "abc"], done.stderr
     else:
         assert "signature verification failed" in done.stderr
+
+
+def test_issuing_for_someone_whom_the_key_does_not_speak_for_is_warned_of(scene):
+    signer = ["--key", key(scene, "alice", ALICE)[0], "--principal"]
+    assert "will refuse" in attempt(scene, "issue", "a", {}, *signer, "bob").stderr
+    assert "will refuse" not in attempt(scene, "issue", "b", {}, *signer, ALICE).stderr

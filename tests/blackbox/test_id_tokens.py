@@ -261,3 +261,12 @@ def test_a_token_from_a_real_provider_yields_a_principal(one_jail):
     assert "its audience" in outcome(one_jail, token)
     one_jail.keys["identity"]["key_set"] += "/gone"
     assert "status 404" in one_jail.exec("true", env=one_jail.env | {VARIABLE: token}).stderr
+
+
+def test_a_key_of_ones_own_does_not_stand_in_for_the_issuer(one_jail, issuer):
+    configure(one_jail, issuer)
+    one_jail.flags = under(one_jail, issue(one_jail, **WORK))
+    done = one_jail.exec("true")
+    assert (done.returncode, "--trust cannot stand in" in done.stderr) == (125, True)
+    configure(one_jail, issuer, trusted_keys=[str(one_jail.flags[-1])])
+    assert one_jail.exec("true").returncode == 0

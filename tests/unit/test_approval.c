@@ -150,6 +150,12 @@ static void a_quorum_is_of_different_people_and_without_the_requester(void **sta
     identity = (struct asb_identity){{[ASB_ROLE_PRINCIPAL] = {"alice", ASB_PROOF_OIDC}}};
     offer(office, NAMELESS, &held, false, "names nobody");
 
+    /* A company's key that issues a grant does not tell which key is the principal's. */
+    identity.names[ASB_ROLE_PRINCIPAL].proof = ASB_PROOF_GRANT;
+    grant.root.bytes[0] ^= 1;
+    office->panel.grant = &grant;
+    offer(office, NAMELESS, &held, false, "names nobody");
+
     offer(office, BOB, &held, false, NULL);
     offer(office, BOB, &held, false, "has approved already");
     offer(office, BOB_AGAIN, &held, false, "has approved already");
