@@ -50,9 +50,6 @@ enum asb_event_type {
 /* The `detail` of a refused read that did not fail. */
 #define ASB_DETAIL_STAND_IN "a harmless stand-in was served"
 
-/* How the `detail` of a notice starts if a connection that was allowed could not be made. */
-#define ASB_DETAIL_UNREACHABLE "cannot reach "
-
 struct asb_stream_digest {
     const char *sha256; /* hex */
     uint64_t bytes;

@@ -84,8 +84,7 @@ int asb_traffic_add(struct asb_traffic *traffic, const struct asb_event *event)
         host->address_allowed = true;
     else if (event->address)
         host->address_refused = true;
-    if (event->type == ASB_EVENT_NET_NOTICE && event->detail &&
-        asb_text_starts(event->detail, ASB_DETAIL_UNREACHABLE)) {
+    if (asb_event_is(event, ASB_EVENT_NET_NOTICE, "unreachable")) {
         host->failures++;
         host->failed_connections += event->cause != host->last_failed;
         host->last_failed = event->cause;

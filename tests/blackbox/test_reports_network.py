@@ -76,6 +76,7 @@ def test_a_name_whose_address_is_refused_is_not_reached(scene):
 
 def test_a_host_that_is_down_or_a_visitor_is_not_reached(scene):
     down = event("net.notice", HOST, cause=1, detail=f"cannot reach {HOST}: refused")
+    down["operation"] = "unreachable"
     visitor = event("net.connect", "127.0.0.1:80", rule="builtin.own", facts=1 << 4)
     events = [event("net.connect", HOST), down, visitor]
     assert said(scene, events) == [f"network: cannot reach {HOST}: refused"]
