@@ -3,6 +3,7 @@
 #include "policy/cases.h"
 #include "policy/conduct.h"
 #include "policy/network_keys.h"
+#include "policy/tool_arguments.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -162,9 +163,13 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
     [ASB_KEY_DENIED_TOOLS] = {"denied_tools", ASB_TYPE_WORDS, .adds = true,
                               .example = "[\"delete_*\"]", .excepts = true, .check = asb_tool_check,
                               .widens = asb_denied_tool_widens},
+    [ASB_KEY_TOOL_ARGUMENTS] = {"tool_arguments", ASB_TYPE_RECORDS, .adds = true,
+                                .example = "[{tool: deploy, command: step, read: manifest}]",
+                                .check = asb_tool_arguments_check},
     [ASB_KEY_ANOMALIES] = {"anomalies", ASB_TYPE_MAPPING, .adds = true,
                            .example = "{network_burst: {threshold: 30, respond: stop}}",
                            .check = asb_anomaly_check, .widens = asb_anomaly_widens},
+    [ASB_KEY_SCAN] = {"scan", ASB_TYPE_MAPPING, .adds = true, .example = "{on_malicious: block}"},
     [ASB_KEY_APPROVERS] = {"approvers", ASB_TYPE_WORDS, .example = "[alice.key.pub]",
                            .files = itself},
     [ASB_KEY_APPROVALS_REQUIRED] = {"approvals_required", ASB_TYPE_CHOICE, .choices = quorums},
