@@ -5,6 +5,7 @@
 #include "decide/rules.h"
 #include "decide/verdicts.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct question {
@@ -271,6 +272,26 @@ static bool touches_secret(const struct question *question)
     return false;
 }
 
+/* Whether the path lies in what is named like the run's scratch, in a folder where such are made.
+ */
+static bool is_in_others_scratch(const struct question *question)
+{
+    const char *own = question->layout->scratch;
+    const char *path = question->path.absolute;
+    char folder[PATH_MAX];
+
+    if (!own || question->path.relative || (question->facts & ASB_FACT_OWN))
+        return false;
+    for (const char *name = path; (name = strstr(name, "/" ASB_SCRATCH_PREFIX)); name++) {
+        snprintf(folder, sizeof folder, "%.*s", (int)(name - path), path);
+        if (strcspn(name + 1, "/") == strlen(asb_path_name(own)) &&
+            (asb_text_among(folder, asb_shared_folders()) ||
+             asb_path_below(own, folder) == asb_path_name(own)))
+            return true;
+    }
+    return false;
+}
+
 /* Decides what the policy has no say in, if `path` is such a thing. */
 static bool decide_fixed(const struct question *question, struct asb_decision *decision)
 {
@@ -281,7 +302,8 @@ static bool decide_fixed(const struct question *question, struct asb_decision *d
 
     if (in_scratch && (asb_path_below(in_scratch, "home") || asb_path_below(in_scratch, "tmp")))
         *decision = asb_allowed(ASB_RULE_SCRATCH);
-    else if (in_scratch || (layout->state && asb_path_below(path, layout->state)) ||
+    else if (in_scratch || is_in_others_scratch(question) ||
+             (layout->state && asb_path_below(path, layout->state)) ||
              (layout->key && strcmp(path, layout->key) == 0))
         *decision = asb_refused(
             ASB_RULE_STATE, question->path.folder && !question->write ? ASB_FINDING_NONE : finding);

@@ -6,6 +6,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
+/* How each run's scratch folder is named. Short, since a Unix socket's path has only 107 bytes. */
+#define ASB_SCRATCH_PREFIX "asb-"
+
 struct asb_system_place {
     const char *path;
     /* Programs cannot start without it, so it survives a broad deny. */

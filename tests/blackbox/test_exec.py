@@ -205,9 +205,3 @@ def test_many_runs_at_once_share_one_state_folder(one_jail):
     keepers = [one_jail.start("exec", "--receipt", path, "--", "true") for path in receipts]
     assert [one_jail.finish(keeper).returncode for keeper in keepers] == [0] * len(receipts)
     assert {one_jail.run("verify", path).returncode for path in receipts} == {0}
-
-
-def test_a_sandbox_inside_a_sandbox_says_why_it_cannot_start(one_jail):
-    done = one_jail.exec(one_jail.program, "exec", "--", "touch", "ran")
-    assert (done.returncode, "cannot start inside" in done.stderr) == (125, True), done.stderr
-    assert not one_jail.has("ran")

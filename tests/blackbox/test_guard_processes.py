@@ -237,7 +237,8 @@ sys.stdin.read()
     scratch = Path(os.fsdecode(keeper.stdout.readline())).parent
     kinds = [claim.name[0] for claim in scratch.iterdir() if claim.is_symlink()]
     assert jail.finish(keeper).returncode == 0
-    assert kinds == ([] if jail.has_namespaces() else ["q"])
+    # The socket is the keeper's own.
+    assert sorted(kinds) == (["s"] if jail.has_namespaces() else ["q", "s"])
 
 
 def test_a_claim_cannot_be_forged(jail):
