@@ -14,6 +14,8 @@
 enum {
     /* A thread in the middle of an exec cannot be seized, but only for a moment. */
     SEIZE_PATIENCE_MS = 500,
+    /* A call may wait for a lock or the disk. The parent of a vfork looks the same, for ever. */
+    WAIT_PATIENCE_MS = 1000,
     SETTLE_PATIENCE_MS = 3000,
 };
 
@@ -21,6 +23,7 @@ struct sweep {
     int64_t age;
     uint64_t census;
     bool moving;
+    bool waiting;
 };
 
 static bool is_debugged(pid_t thread)
@@ -40,8 +43,9 @@ static int hold_thread(void *context, int folder, const struct dirent *entry)
 
     (void)folder;
     sweep->census = sweep->census * 1000003 + (uint64_t)thread;
-    /* Once interrupted it will not get back to its own code, but it may be finishing a fork. */
+    /* Once interrupted it will not get back to its own code, but it may be finishing a call. */
     sweep->moving |= stat.state == 'R';
+    sweep->waiting |= stat.state == 'D';
     if (!found || stat.state == 'Z' || ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0)
         return 0;
     sweep->moving = true;
@@ -69,6 +73,7 @@ bool asb_freezer_sweep(struct asb_freezer *freezer)
     struct sweep sweep = {.age = now - freezer->since};
 
     sweep.moving |= asb_proc_each_descendant(hold_process, &sweep) < 0;
+    sweep.moving |= sweep.waiting && !freezer->settled && sweep.age < WAIT_PATIENCE_MS;
     freezer->settled = freezer->frozen && !sweep.moving && sweep.census == freezer->census;
     freezer->frozen = true;
     freezer->census = sweep.census;

@@ -100,6 +100,24 @@ def test_a_thawed_run_goes_on_as_if_nothing_had_happened(jail):
     assert (done.returncode, done.stdout) == (0, "done\n")
 
 
+def test_the_parent_of_a_vfork_freezes_too(one_jail):
+    jail = one_jail
+    jail.put(
+        "src/waits.c",
+        'main() { if (!vfork()) { creat("started", 0644); while (access("go", 0)); _exit(0); }'
+        "return 0; }",
+    )
+    jail.outside("cc -w -std=gnu89 -o src/waits src/waits.c")
+    keeper = jail.start(*jail.words("src/waits"))
+    jail.wait_for("started")
+    succeeds(jail, "quarantine", "default")
+    jail.put("go", "")
+    succeeds(jail, "release", "default")
+    jail.finish(keeper)
+    assert operations(jail, "containment") == ["quarantine", "release"]
+    assert keeper.returncode == 0
+
+
 def test_a_process_under_a_debugger_does_not_outrun_a_quarantine(one_jail):
     script = """
 import ctypes
