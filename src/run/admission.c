@@ -63,8 +63,8 @@ static int check_containment(const struct asb_run *run, struct asb_decision *ref
     return 0;
 }
 
-static int redeem(struct asb_run *run, const char *const *argv, struct asb_approvals *approvals,
-                  struct asb_error *error)
+static int read_tokens(const struct asb_run *run, const char *const *argv,
+                       struct asb_approvals *approvals, struct asb_error *error)
 {
     struct asb_panel panel = asb_approval_panel(run, run);
     struct asb_matter matter = {
@@ -79,8 +79,7 @@ static int redeem(struct asb_run *run, const char *const *argv, struct asb_appro
     if (run->tokens.length == 0)
         return asb_fail(error, EACCES,
                         "the policy requires human approval, and no token was given");
-    int result = asb_approvals_add(approvals, run->tokens.data, &matter, &panel, error);
-    return result < 0 ? result : asb_approvals_redeem(approvals, &panel, &run->state, error);
+    return asb_approvals_add(approvals, run->tokens.data, &matter, &panel, error);
 }
 
 static int check_approval(struct asb_run *run, const char *const *argv,
@@ -88,9 +87,11 @@ static int check_approval(struct asb_run *run, const char *const *argv,
 {
     struct asb_event event = {.type = ASB_EVENT_APPROVAL, .target = argv[0]};
     struct asb_approvals approvals = {0};
+    struct asb_panel panel = asb_approval_panel(run, run);
     struct asb_error reason;
 
-    if (redeem(run, argv, &approvals, &reason) == 0)
+    if (read_tokens(run, argv, &approvals, &reason) == 0 &&
+        asb_approvals_redeem(&approvals, &panel, &run->state, &reason) == 0)
         return asb_approval_record_given(run, &event, &approvals) < 0
                    ? asb_journal_status(run->journal, error)
                    : 0;
@@ -115,6 +116,28 @@ static bool needs_approval(const struct asb_run *run)
         if (above->policy->approval.required)
             return false;
     return run->policy->approval.required;
+}
+
+static bool lacks_approval(const struct asb_run *run, const char *const *argv)
+{
+    struct asb_approvals approvals = {0};
+    struct asb_error ignored;
+
+    if (!argv)
+        return run->tokens.length == 0;
+    return read_tokens(run, argv, &approvals, &ignored) < 0 ||
+           approvals.count < run->policy->approval.quorum;
+}
+
+bool asb_admission_is_barred(const struct asb_run *run, const char *const *argv)
+{
+    struct asb_decision refusal;
+    struct asb_error ignored;
+    char agent[PATH_MAX];
+
+    return run->mandate.refusal || asb_contain_is_quarantined(run, agent) ||
+           asb_plan_check(&run->context, asb_clock_ms(CLOCK_REALTIME), &refusal, &ignored) < 0 ||
+           (needs_approval(run) && lacks_approval(run, argv));
 }
 
 int asb_admission_check(struct asb_run *run, const char *folder, const char *const *argv,

@@ -14,3 +14,9 @@ struct asb_run;
 ASB_MUST_CHECK int asb_admission_check(struct asb_run *run, const char *folder,
                                        const char *const *argv, struct asb_decision *refusal,
                                        struct asb_error *error);
+
+/*
+ * Whether that check is bound to refuse, as far as can be told with no journal and no token spent.
+ * Such a run should read no credential and open no network. `argv` is NULL if it is not known yet.
+ */
+bool asb_admission_is_barred(const struct asb_run *run, const char *const *argv);
