@@ -128,6 +128,17 @@ static int read_times(const struct asb_call *call, struct timespec times[2])
     return 0;
 }
 
+/* touch(1) opens a file and then sets its times, which any write could change. It asks once. */
+static bool would_ask_again(const struct asb_call *call, const struct asb_node *node)
+{
+    if (!call->broker->governed || call->operands[1] != 0)
+        return false;
+    struct asb_decision decision = asb_gate_judge(call->broker, ASB_ACTION_FILE_WRITE, node, 0);
+
+    return asb_decision_holds(&decision) &&
+           asb_node_is_open_to_write(call, asb_call_int(call, 0), node);
+}
+
 int asb_serve_times(struct asb_call *call)
 {
     struct timespec times[2];
@@ -146,7 +157,7 @@ int asb_serve_times(struct asb_call *call)
     /* Scripts touch /dev/null, and do not look at its times. */
     if (strcmp(node.path, "/dev/null") == 0)
         return 0;
-    int object = admit(call, &node, "times", 0);
+    int object = would_ask_again(call, &node) ? node.object : admit(call, &node, "times", 0);
     return object < 0 ? object : asb_outcome(utimensat(object, "", times, AT_EMPTY_PATH));
 }
 

@@ -60,6 +60,7 @@ int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t com
     }
     (*broker)->setup = *setup;
     (*broker)->listener = listener;
+    (*broker)->turn.lock = -1;
 
     int result = prepare(*broker, command);
     if (result == 0)
@@ -144,6 +145,7 @@ void asb_broker_free(struct asb_broker **address)
     asb_usage_release(&broker->usage);
     for (size_t i = 0; i < broker->setup.run_count; i++)
         asb_originals_release(&broker->originals[i]);
+    asb_close(&broker->turn.lock);
     asb_close(&broker->workspace);
     asb_close(&broker->listener);
     free(broker);

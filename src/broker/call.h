@@ -9,6 +9,7 @@
 #include "broker/processes.h"
 #include "broker/sockets.h"
 #include "broker/terminals.h"
+#include "broker/turn.h"
 #include "broker/usage.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct asb_broker {
     struct asb_freezer freezer;
     struct asb_sockets sockets;
     struct asb_terminals terminals;
+    struct asb_turn turn;
     struct asb_usage usage;
 
     unsigned limits_recorded; /* a bit for each asb_limit_kind */

@@ -1,7 +1,8 @@
 /*
  * Calls that act on a process or on the kernel. Their targets are in registers, which no thread can
- * change, so an allowed call can be left to the kernel.
+ * change, so an allowed call can be left to the kernel. We set SO_LINGER ourselves, as it is not.
  */
+#include "base/cleanup.h"
 #include "broker/gate.h"
 #include "broker/handlers.h"
 #include "broker/proc.h"
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -189,6 +191,27 @@ int asb_serve_fallocate(struct asb_call *call)
                                 : ASB_LIMIT_DISK_BYTES,
                             "a file could reserve no more space");
     return -EFBIG;
+}
+
+/*
+ * Whoever closes a lingering socket last waits for as long as its owner chose, and the sandbox can
+ * see to it that this is a keeper or a warden. So a socket may be reset on closing, but not linger.
+ */
+int asb_serve_setsockopt(struct asb_call *call)
+{
+    struct linger linger;
+
+    if (asb_call_int(call, 1) != SOL_SOCKET || asb_call_int(call, 2) != SO_LINGER)
+        return ASB_CALL_CONTINUE;
+    if (asb_call_int(call, 4) < (int)sizeof linger)
+        return -EINVAL;
+    if (asb_memory_read(call->thread, call->operands[3], &linger, sizeof linger) < 0)
+        return -EFAULT;
+    ASB_AUTO_CLOSE int fd = asb_sockets_borrow(call, asb_call_int(call, 0));
+    if (fd < 0)
+        return fd == -EISCONN ? 0 : fd;
+    linger.l_onoff = linger.l_onoff && linger.l_linger == 0;
+    return asb_outcome(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger));
 }
 
 /* The filter allows what is known to be harmless. Some of the rest can change a read-only file. */

@@ -169,10 +169,13 @@ int asb_serve_link(struct asb_call *call)
 
     if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
         return -EINVAL;
-    int result = asb_resolve_operands(call, 0,
-                                      (flags & AT_SYMLINK_FOLLOW ? ASB_RESOLVE_FOLLOW : 0) |
-                                          (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
-                                      &from);
+    int result = asb_turn_take(&call->broker->turn, &call->broker->setup);
+    if (result < 0)
+        return result;
+    result = asb_resolve_operands(call, 0,
+                                  (flags & AT_SYMLINK_FOLLOW ? ASB_RESOLVE_FOLLOW : 0) |
+                                      (flags & AT_EMPTY_PATH ? ASB_RESOLVE_EMPTY : 0),
+                                  &from);
     if (result == -ENOENT || (result == 0 && !from.exists))
         return asb_gate_missing(call, ASB_ACTION_FILE_READ, &from);
     if (result == 0)

@@ -26,6 +26,7 @@ asb_handler asb_serve_bind;
 asb_handler asb_serve_listen;
 asb_handler asb_serve_connect;
 asb_handler asb_serve_sendto;
+asb_handler asb_serve_setsockopt;
 asb_handler asb_serve_kill;
 asb_handler asb_serve_pidfd_signal;
 asb_handler asb_serve_priority;

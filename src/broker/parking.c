@@ -34,6 +34,10 @@ struct asb_action_digest asb_action_digest(const struct asb_action *action,
     add_text(&hash, event->target);
     add_text(&hash, event->operation);
     add_text(&hash, event->source);
+    /* One of them is a program's argv[0], which may choose what it does. */
+    for (const char *const *name = action->aliases; name && *name; name++)
+        add_text(&hash, *name);
+    add_text(&hash, NULL);
     for (const char *const *word = action->arguments; word && *word; word++)
         add_text(&hash, *word);
     asb_sha256_finish(&hash, digest.bytes);
@@ -66,6 +70,7 @@ static void dispatch(struct asb_broker *broker)
     trap->abandoned = 0;
     asb_gate_meet(broker, (pid_t)trap->notification.pid);
     asb_dispatch(broker, &trap->notification);
+    asb_turn_yield(&broker->turn);
     asb_parking_put_down(&broker->parking);
 }
 

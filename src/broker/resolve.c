@@ -96,6 +96,14 @@ static int held_access(const char *link, int object)
     return flags & O_PATH ? 0 : access[flags & O_ACCMODE];
 }
 
+bool asb_node_is_open_to_write(const struct asb_call *call, int number, const struct asb_node *node)
+{
+    char link[64];
+
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", call->thread, number);
+    return node->object >= 0 && (held_access(link, node->object) & W_OK);
+}
+
 static int arrive_at_object(struct asb_node *node, const char *link)
 {
     struct stat status;
@@ -325,8 +333,10 @@ int asb_resolve(struct asb_call *call, int base, const char *path, unsigned flag
 {
     struct walk walk = {.call = call, .node = node, .change = flags & ASB_RESOLVE_CHANGE};
     char base_link[64];
-    int result;
+    int result = walk.change ? asb_turn_take(&call->broker->turn, &call->broker->setup) : 0;
 
+    if (result < 0)
+        return result;
     node->wanted = flags & ASB_RESOLVE_CREATE;
     if (base == AT_FDCWD)
         snprintf(base_link, sizeof base_link, "/proc/%d/cwd", call->thread);

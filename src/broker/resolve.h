@@ -11,7 +11,7 @@ enum asb_resolve_flag {
     ASB_RESOLVE_FOLLOW = 1 << 0, /* a link in the last place */
     ASB_RESOLVE_ENTRY = 1 << 1,  /* the folder entry itself, even with a slash after it */
     ASB_RESOLVE_EMPTY = 1 << 2,  /* an empty path means the descriptor itself */
-    ASB_RESOLVE_CHANGE = 1 << 3, /* the caller means to change it */
+    ASB_RESOLVE_CHANGE = 1 << 3, /* the caller means to change it; see turn.h */
     ASB_RESOLVE_CREATE = 1 << 4, /* or to make it */
 };
 
@@ -55,6 +55,10 @@ ASB_MUST_CHECK int asb_resolve_object(struct asb_call *call, const char *link,
 
 /* A borrowed O_PATH descriptor for a node that exists. */
 ASB_MUST_CHECK int asb_node_object(struct asb_node *node);
+
+/* Whether the caller's descriptor `number`, from which the node was resolved, can write to it. */
+bool asb_node_is_open_to_write(const struct asb_call *call, int number,
+                               const struct asb_node *node);
 
 static inline bool asb_node_is(const struct asb_node *node, mode_t type)
 {

@@ -96,6 +96,7 @@ static const struct row rows[] = {
     {CALL(listen),        asb_serve_listen,      AS_GIVEN},
     {CALL(connect),       asb_serve_connect,     AS_GIVEN},
     {CALL(sendto),        asb_serve_sendto,      AS_GIVEN},
+    {CALL(setsockopt),    asb_serve_setsockopt,  AS_GIVEN},
     /* These two arrive only with MSG_FASTOPEN, which connects without connect(2). */
     {CALL(sendmsg),       PROBED(EOPNOTSUPP)},
     {CALL(sendmmsg),      PROBED(EOPNOTSUPP)},

@@ -83,10 +83,8 @@ int asb_jail_spawn(const struct asb_jail_plan *plan, struct asb_jail *jail, stru
     pid_t warden = fork_warden(plan, theirs);
     jail->warden_pid = warden;
     if (warden > 0)
-        jail->warden = (int)syscall(SYS_pidfd_open, warden, 0);
-    if (warden < 0 || (warden > 0 && jail->warden < 0))
-        return asb_fail_system(error, warden < 0 ? warden : errno, "cannot start the warden");
-    return 0;
+        warden = jail->warden = asb_process_hold(warden);
+    return warden < 0 ? asb_fail_system(error, warden, "cannot start the warden") : 0;
 }
 
 int asb_jail_await(struct asb_jail_plan *plan, struct asb_jail *jail, struct asb_error *error)

@@ -1,6 +1,7 @@
 #include "jail/landlock.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "decide/places.h"
 
@@ -69,9 +70,9 @@ static void add_rule(struct builder *builder, int ruleset, int fd, uint64_t acce
 }
 
 /* What is absent, or out of this user's reach anyway, needs no rule. */
-static void grant(struct builder *builder, const char *path, uint64_t access)
+static void grant_opened(struct builder *builder, int opened, uint64_t access)
 {
-    ASB_AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    ASB_AUTO_CLOSE int fd = opened;
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)
@@ -81,6 +82,11 @@ static void grant(struct builder *builder, const char *path, uint64_t access)
     add_rule(builder, builder->rulesets->warden, fd, access);
     if (access & LANDLOCK_ACCESS_FS_EXECUTE)
         add_rule(builder, builder->rulesets->command, fd, RUN);
+}
+
+static void grant(struct builder *builder, const char *path, uint64_t access)
+{
+    grant_opened(builder, open(path, O_PATH | O_CLOEXEC), access);
 }
 
 static void grant_system(struct builder *builder)
@@ -104,9 +110,11 @@ static void grant_run(struct builder *builder, const struct asb_jail_plan *plan)
 {
     struct stat input;
 
+    /* A root had no link in it when it was surveyed, so one that is there now is the sandbox's. */
     for (size_t i = 0; i < plan->exposures->count; i++)
-        grant(builder, plan->exposures->items[i].root,
-              plan->exposures->items[i].writable ? CHANGE : RUN);
+        grant_opened(builder,
+                     asb_open_no_links(AT_FDCWD, plan->exposures->items[i].root, O_PATH, 0),
+                     plan->exposures->items[i].writable ? CHANGE : RUN);
     for (size_t i = 0; i < plan->broker.run_count; i++)
         add_rule(builder, builder->rulesets->warden, plan->broker.run_folders[i], CHANGE);
     /* For /dev/stdin. A file in memory takes no rule, and needs none. */

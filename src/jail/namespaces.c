@@ -3,12 +3,12 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/shared.h"
 #include "broker/proc.h"
 #include "decide/places.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -175,14 +175,13 @@ static bool try_entering(struct asb_error *error)
 
 int asb_namespaces_probe(struct asb_error *error)
 {
-    struct asb_error *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct asb_error *shared = asb_shared_new(sizeof *shared);
 
-    if (shared == MAP_FAILED)
+    if (!shared)
         return asb_fail_system(error, errno, "cannot try namespaces");
     asb_fail(shared, EPERM, "cannot try namespaces");
     bool works = succeeds_in_child(try_entering, shared);
     *error = *shared;
-    munmap(shared, sizeof *shared);
+    asb_shared_free(&shared, sizeof *shared);
     return works ? 0 : -EPERM;
 }

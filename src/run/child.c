@@ -3,8 +3,10 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "broker/proc.h"
 #include "ledger/record.h"
 #include "report/summary.h"
 
@@ -31,6 +33,26 @@ void asb_child_say(struct asb_buffer *text, const char *message)
     asb_buffer_add_byte(text, '\n');
 }
 
+/* The keeper's loop reads from a terminal, and the sandbox sets the flags of what it has sent. */
+static int take_stream(int sent, int stream)
+{
+    ASB_AUTO_CLOSE int fd =
+        isatty(sent) ? open(asb_fd_path(sent).text, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                     : fcntl(sent, F_DUPFD_CLOEXEC, 0);
+
+    return fd < 0 || dup2(fd, stream) < 0 ? -errno : 0;
+}
+
+/* With our rights, a path that left the workspace on its way would tell what the host holds. */
+static int enter_folder(const char *workspace, const struct asb_order *order)
+{
+    const char *path = asb_buffer_text(&order->parts[ASB_ORDER_FOLDER]);
+    ASB_AUTO_CLOSE int folder = asb_path_below(path, workspace) && !strstr(path, "/../")
+                                    ? asb_open_no_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)
+                                    : -1;
+    return fchdir(folder) < 0 && chdir("/") < 0 ? -errno : 0;
+}
+
 /* Leaves the parent's terminal, streams and sockets behind, and dies with it. */
 static int detach(const struct asb_run *parent, const struct asb_birth *birth)
 {
@@ -40,15 +62,14 @@ static int detach(const struct asb_run *parent, const struct asb_birth *birth)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != birth->parent_keeper || setsid() < 0)
         return -ESRCH;
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        if (dup2(birth->streams[stream], stream) < 0)
-            return -errno;
+        if (take_stream(birth->streams[stream], stream) < 0)
+            return -EBADF;
     for (const struct asb_run *above = parent; above; above = above->parent)
         kept[count++] = above->folder;
     /* Our own files must stay ours to use. */
     umask(birth->order.umask & (S_IRWXG | S_IRWXO));
-    if (chdir(asb_buffer_text(&birth->order.parts[ASB_ORDER_FOLDER])) < 0 && chdir("/") < 0)
-        return -errno;
-    return asb_close_all_but(kept, count);
+    int result = enter_folder(parent->place.workspace, &birth->order);
+    return result < 0 ? result : asb_close_all_but(kept, count);
 }
 
 static bool is_among(char *const *environment, const char *entry)

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -117,7 +118,8 @@ bool asb_order_takes_stream(int fd, int stream)
         return false;
     if (S_ISFIFO(status.st_mode))
         return (flags & O_ACCMODE) == (stream == STDIN_FILENO ? O_RDONLY : O_WRONLY);
-    return (flags & O_ACCMODE) == O_RDWR && isatty(fd);
+    /* Only the master's end of a terminal has a number, and to open that again makes a new one. */
+    return (flags & O_ACCMODE) == O_RDWR && isatty(fd) && ioctl(fd, TIOCGPTN, &(unsigned){0}) < 0;
 }
 
 void asb_order_release(struct asb_order *order)

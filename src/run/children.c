@@ -226,6 +226,36 @@ static struct asb_child *new_child(const struct asb_birth *birth, pid_t asker)
     return NULL;
 }
 
+/* Records that the child starts, in a folder that it makes, or why not. Returns as serve() does. */
+static int enrol(struct asb_run *run, struct asb_birth *birth, struct asb_child *child,
+                 struct asb_error *error)
+{
+    struct asb_event event = {
+        .type = ASB_EVENT_CHILD_START,
+        .target = child->id,
+        .decision = admit(run, birth, error),
+        .jail = run->commands,
+        .pid = child->asker,
+        .agent = child->agent,
+        .argv = (const char *const *)birth->argv.items,
+    };
+
+    if (event.decision.verdict != ASB_VERDICT_ALLOW) {
+        event.target = child->agent;
+        event.detail = error->message;
+        event.imposed = true;
+        return asb_journal_append(run->journal, &event) < 0 ? ASB_EXIT_CANNOT_START
+                                                            : ASB_EXIT_CANNOT_RUN;
+    }
+    birth->folder = asb_store_create_child(&run->state, birth->id, error);
+    memcpy(child->id, birth->id, sizeof child->id);
+    if (birth->folder >= 0 && (asb_journal_append(run->journal, &event) == 0 ||
+                               asb_journal_status(run->journal, error) == 0))
+        return 0;
+    run->children.family->live--;
+    return ASB_EXIT_CANNOT_START;
+}
+
 /* Returns 0 if the child has the caller now, or else the exit code for the caller. */
 static int serve(struct asb_run *run, struct asb_caller *caller, struct asb_error *error)
 {
@@ -237,35 +267,12 @@ static int serve(struct asb_run *run, struct asb_caller *caller, struct asb_erro
         run->children.family = asb_shared_new(sizeof *run->children.family);
     ASB_AUTO(free_child)
     struct asb_child *child = new_child(&birth, asb_caller_introduce(run, caller));
-    if (!child || !run->children.family) {
-        asb_fail_system(error, ENOMEM, "cannot start a sub-agent");
-        return ASB_EXIT_CANNOT_START;
-    }
-    struct asb_event event = {
-        .type = ASB_EVENT_CHILD_START,
-        .target = child->id,
-        .decision = admit(run, &birth, error),
-        .jail = run->commands,
-        .pid = child->asker,
-        .agent = child->agent,
-        .argv = (const char *const *)birth.argv.items,
-    };
-    if (event.decision.verdict != ASB_VERDICT_ALLOW) {
-        event.target = child->agent;
-        event.detail = error->message;
-        event.imposed = true;
-        return asb_journal_append(run->journal, &event) < 0 ? ASB_EXIT_CANNOT_START
-                                                            : ASB_EXIT_CANNOT_RUN;
-    }
+    bool made = child && run->children.family;
+    int exit_code = made ? enrol(run, &birth, child, error) : 0;
 
-    birth.folder = asb_store_create_child(&run->state, birth.id, error);
-    memcpy(child->id, birth.id, sizeof child->id);
-    if (birth.folder < 0 || (asb_journal_append(run->journal, &event) < 0 &&
-                             asb_journal_status(run->journal, error) < 0)) {
-        run->children.family->live--;
-        return ASB_EXIT_CANNOT_START;
-    }
-    int result = start(run, caller, &birth, child);
+    if (exit_code != 0)
+        return exit_code;
+    int result = made ? start(run, caller, &birth, child) : -ENOMEM;
     if (result < 0) {
         asb_fail_system(error, result, "cannot start a sub-agent");
         return ASB_EXIT_CANNOT_START;

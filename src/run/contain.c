@@ -217,6 +217,19 @@ static void sever(struct asb_run *run, const struct grounds *grounds)
     record(run, "sever", run->id, grounds, sentence.message);
 }
 
+static void tell_above(const struct asb_run *run, const struct asb_run *subject,
+                       const struct grounds *grounds)
+{
+    bool severing = grounds->alarm->contain == ASB_RESPOND_SEVER;
+    struct asb_error ignored;
+
+    asb_close(&(int){tell(run, subject->id, severing ? "sever" : "stop", grounds, run->id)});
+    /* That run may end before it hears of this. If it does hear, it reports any failure. */
+    if (severing && asb_mark_set(&run->state, ASB_RESPOND_SEVER, lineage_of(subject).text,
+                                 grounds->text, &ignored) < 0)
+        return;
+}
+
 static struct grounds grounds_of(const struct asb_decision *alarm, uint64_t cause, const char *by)
 {
     struct grounds grounds = {alarm, cause};
@@ -235,18 +248,16 @@ void asb_contain(struct asb_run *run, const struct asb_decision *alarm, uint64_t
 {
     const struct asb_run *subject = asb_run_above(run, alarm->ancestor);
     struct grounds grounds = grounds_of(alarm, cause, by);
-    bool severing = alarm->contain == ASB_RESPOND_SEVER;
 
     if (alarm->contain == ASB_RESPOND_QUARANTINE) {
         quarantine(run, subject, &grounds);
     } else if (alarm->contain == ASB_RESPOND_REVOKE && subject->mandate.grant) {
         revoke_grant(run, asb_grant_leaf(subject->mandate.grant), &grounds);
-    } else if (severing && subject == run) {
+    } else if (alarm->contain == ASB_RESPOND_SEVER && subject == run) {
         sever(run, &grounds);
     } else if (alarm->contain != ASB_RESPOND_REPORT) {
         if (subject != run)
-            asb_close(
-                &(int){tell(run, subject->id, severing ? "sever" : "stop", &grounds, run->id)});
+            tell_above(run, subject, &grounds);
         stop(run, "stop", run->id, &grounds, grounds.text);
     }
 }

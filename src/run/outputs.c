@@ -77,6 +77,7 @@ int asb_outputs_open(struct asb_outputs *outputs, const char *const *paths,
 {
     int result = layout ? exclude(outputs, layout, layout->state) : 0;
 
+    outputs->in_place = !layout;
     for (size_t i = 0; result == 0 && i < ASB_OUTPUT_COUNT; i++) {
         struct asb_output_file *file = &outputs->files[i];
 
@@ -110,15 +111,18 @@ static int write_report(void *context, int fd, struct asb_error *error)
     return report->write(report->record, fd, error);
 }
 
-static int report_to(const struct asb_output_file *file, enum asb_output_kind kind,
+static int report_to(const struct asb_outputs *outputs, enum asb_output_kind kind,
                      struct asb_record *record, struct asb_error *error)
 {
-    if (kind != ASB_OUTPUT_SUMMARY)
+    const struct asb_output_file *file = &outputs->files[kind];
+    int flags = O_WRONLY | O_CREAT | O_NONBLOCK | (kind == ASB_OUTPUT_SUMMARY ? O_APPEND : O_TRUNC);
+
+    if (kind != ASB_OUTPUT_SUMMARY && !outputs->in_place)
         return asb_destination_replace(&file->destination, write_report,
                                        &(struct report){record, kinds[kind].write}, error);
 
-    ASB_AUTO_CLOSE int fd = asb_open_no_links(file->destination.folder, file->destination.name,
-                                              O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0666);
+    ASB_AUTO_CLOSE int fd =
+        asb_open_no_links(file->destination.folder, file->destination.name, flags, 0666);
     if (fd < 0)
         return asb_fail_system(error, fd, "cannot open %s", file->path);
     return kinds[kind].write(record, fd, error);
@@ -130,7 +134,7 @@ static int write_from(const struct asb_outputs *outputs, enum asb_output_kind fi
     int result = 0;
 
     for (enum asb_output_kind kind = first; kind < ASB_OUTPUT_COUNT; kind++)
-        if (outputs->files[kind].path && report_to(&outputs->files[kind], kind, record, error) < 0)
+        if (outputs->files[kind].path && report_to(outputs, kind, record, error) < 0)
             result = asb_fail_within(error, -EIO, "cannot write the %s", kinds[kind].name);
     if (outputs->summary_on_stderr && asb_report_markdown(record, STDERR_FILENO, error) < 0)
         result = -EIO;

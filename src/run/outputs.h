@@ -20,6 +20,7 @@ struct asb_outputs {
         char *path; /* absolute and without links; NULL if it is not wanted */
         struct asb_destination destination;
     } files[ASB_OUTPUT_COUNT];
+    bool in_place; /* as inside a sandbox, whose policy may allow no temporary name */
     bool summary_on_stderr;
     struct asb_list excluded; /* workspace-relative paths that are ours, not the project's */
 };

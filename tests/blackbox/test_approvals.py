@@ -188,6 +188,44 @@ show()
     assert not jail.has("out-a") and not jail.has("out-b")
 
 
+def test_an_answer_does_not_carry_over_to_another_name_of_the_program(one_jail):
+    """To git or busybox, argv[0] says what to do."""
+    jail = one_jail
+    jail.keys["rules"] = [rule("approve", "process.exec", "uname*")]
+    script = """
+import ctypes
+name = ctypes.create_string_buffer(b"first")
+argv = (ctypes.c_void_p * 2)(ctypes.addressof(name))
+threading.Thread(target=ctypes.CDLL(None).execv, args=(b"/usr/bin/uname", argv)).start()
+while not os.path.exists("go"):
+    time.sleep(0.01)
+name.value = b"other"
+show()
+"""
+    keeper = begin_python(jail, script)
+    held(jail)
+    jail.put("go", "")
+    shown(keeper)
+    answer(jail)
+    answer(jail, "--deny")
+    assert jail.finish(keeper).stdout == ""
+
+
+def test_touch_asks_once_but_times_alone_are_asked_about(one_jail):
+    jail = one_jail
+    jail.keys["rules"] = ASK_OUT
+    script = """
+subprocess.run(["touch", "out"], check=True)
+show(attempt(os.utime, os.open("out", os.O_RDONLY)))
+"""
+    keeper = begin_python(jail, script)
+    assert answer(jail)["particulars"] == ["create"]
+    assert answer(jail, "--deny")["particulars"] == ["times"]
+    assert shown(keeper) == ["EACCES"]
+    jail.finish(keeper)
+    assert operations(jail, "approval") == ["asked", "given", "asked", "refused"]
+
+
 def test_an_approval_never_overrides_a_deny_that_came_meanwhile(one_jail):
     jail = one_jail
     jail.put("data", "")

@@ -61,7 +61,6 @@ static const char harmless[] =
     "getrandom "
     /* sockets that the broker has made, bound and connected */
     "accept accept4 recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt "
-    "setsockopt "
     /* debugging, which Landlock keeps within the sandbox */
     "ptrace process_vm_readv process_vm_writev get_robust_list kcmp pidfd_getfd move_pages";
 
@@ -198,15 +197,23 @@ static void allow_pair(scmp_filter_ctx filter, const char *call, uint64_t first,
     add(filter, SCMP_ACT_ALLOW, call, 2, both);
 }
 
+/*
+ * Allows the call unless the argument's low byte is `value`'s. "Not equal" takes no mask, and the
+ * kernel ignores the upper half: so, any bit that differs.
+ */
+static void allow_unless(scmp_filter_ctx filter, const char *call, unsigned argument,
+                         uint64_t value)
+{
+    for (uint64_t bit = 1; bit <= UINT8_MAX; bit <<= 1)
+        allow_if(filter, (struct condition){call, argument, bit, ~value & bit});
+}
+
 /* The broker could not read an undumpable process. It is told that it succeeded. */
 static void add_prctl(scmp_filter_ctx filter)
 {
     add(filter, SCMP_ACT_ERRNO(0), "prctl", 1,
         &SCMP_CMP(0, SCMP_CMP_MASKED_EQ, INT, PR_SET_DUMPABLE));
-    /* "Not equal" takes no mask, and the kernel ignores the upper half: so, any bit that differs.
-     */
-    for (uint64_t bit = 1; bit <= INT; bit <<= 1)
-        allow_if(filter, (struct condition){"prctl", 0, bit, ~(uint64_t)PR_SET_DUMPABLE & bit});
+    allow_unless(filter, "prctl", 0, PR_SET_DUMPABLE);
 }
 
 static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
@@ -222,6 +229,7 @@ static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
     allow_pair(filter, "setpriority", PRIO_PROCESS, INT, 0);
     allow_pair(filter, "ioprio_set", IOPRIO_WHO_PROCESS, INT, 0);
 
+    allow_unless(filter, "setsockopt", 2, SO_LINGER);
     add_prctl(filter);
 
     if (containment >= ASB_CONTAINED_SIGNALS) {
