@@ -7,3 +7,5 @@ if(ASB_TESTS)
                    src/egress/company.c src/egress/credentials.c src/egress/digest.c
                    src/egress/frames.c src/egress/mask.c)
 endif()
+cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL target_sources fuzz_mask PRIVATE
+               src/egress/frames.c src/egress/mask.c)

@@ -8,6 +8,12 @@
 
 #define BASIC "Basic "
 
+enum {
+    /* Replies are searched for what is made of such fields, at a cost that the client would set. */
+    FIELD_MAX = 1024,
+    FIELDS_MAX = 4,
+};
+
 static const char *const usual_fields[] = {
     "authorization",
     "x-api-key",
@@ -88,7 +94,7 @@ static bool decode_basic(const char *value, struct asb_buffer *pair)
 
 static bool belongs_in(const struct asb_credential *credential, const struct asb_http_field *field)
 {
-    if (field->hop_by_hop)
+    if (field->hop_by_hop || strlen(field->value) > FIELD_MAX)
         return false;
     if (credential->header.length > 0)
         return strcasecmp(field->name, credential->header.data) == 0;
@@ -148,7 +154,7 @@ int asb_credentials_insert(const struct asb_credentials *credentials, uint64_t c
                            struct asb_secrets *secrets)
 {
     for (uint64_t left = chosen & credentials->defined; left; left &= left - 1)
-        for (size_t i = 0; i < head->field_count; i++) {
+        for (size_t i = 0, done = 0; i < head->field_count && done < FIELDS_MAX; i++) {
             ASB_AUTO(asb_buffer_release) struct asb_buffer value = {0};
 
             if (!rewrite(&credentials->items[__builtin_ctzll(left)], &head->fields[i], &value))
@@ -159,6 +165,7 @@ int asb_credentials_insert(const struct asb_credentials *credentials, uint64_t c
                 asb_secrets_add(secrets, value.data + strlen(BASIC)) < 0)
                 return -ENOMEM;
             head->fields[i].value = storage->items[storage->count - 1];
+            done++;
         }
     return 0;
 }

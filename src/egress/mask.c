@@ -21,6 +21,8 @@ static int add_spelling(struct asb_secrets *secrets, const char *spelling)
 
     if (asb_list_has(&secrets->spellings, spelling))
         return 0;
+    if (length < secrets->shortest || secrets->shortest == 0)
+        secrets->shortest = length;
     if (length > secrets->longest)
         secrets->longest = length;
     secrets->starts[(unsigned char)spelling[0]] = true;
@@ -149,13 +151,21 @@ static size_t match(const struct asb_secrets *secrets, const char *text, size_t 
 
 /* The first place from `at` on that is worth a closer look, or `end`. */
 static size_t next_candidate(const struct asb_secrets *secrets, const unsigned char *text,
-                             size_t at, size_t end)
+                             size_t length, size_t at, size_t end)
 {
-    for (; at < end; at++)
-        if (secrets->starts[text[at]] && (at + 1 == end || text[at] == '%' || text[at] == '\\' ||
-                                          secrets->seconds[text[at + 1]]))
-            break;
-    return at;
+    size_t span = secrets->shortest;
+
+    while (at < end && span > 0 && at + span <= length) {
+        /* A byte that is in no secret rules out every place from which one would reach it. */
+        if (!secrets->within[text[at + span - 1]])
+            at += span;
+        else if (secrets->starts[text[at]] &&
+                 (text[at] == '%' || text[at] == '\\' || secrets->seconds[text[at + 1]]))
+            return at;
+        else
+            at++;
+    }
+    return end;
 }
 
 /* Overwrites within the first `settled` bytes. Returns how far a secret reaches past them. */
@@ -166,7 +176,7 @@ static size_t overwrite(struct asb_secrets *secrets, char *text, size_t length, 
 
     for (size_t at = 0; at < settled; at++) {
         if (covered == 0)
-            at = next_candidate(secrets, (const unsigned char *)text, at, settled);
+            at = next_candidate(secrets, (const unsigned char *)text, length, at, settled);
         if (at == settled)
             break;
 

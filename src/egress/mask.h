@@ -13,6 +13,7 @@
 /* What to look for. A zeroed set is empty. */
 struct asb_secrets {
     struct asb_list spellings;
+    size_t shortest;
     size_t longest;
     bool starts[256];  /* the bytes with which one may begin */
     bool seconds[256]; /* those that may come next */

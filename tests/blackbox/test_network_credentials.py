@@ -92,3 +92,18 @@ def test_a_bad_source_is_an_error_before_anything_runs(one_jail, source, message
     done = one_jail.exec("touch", "ran")
     assert done.returncode == 125 and not one_jail.has("ran")
     assert "policy.yaml:" in done.stderr and message in done.stderr
+
+
+def test_no_process_shows_a_value_in_proc(online):
+    online.env["ONE"] = VALUES["ONE"]
+    online.keys |= {"redact_secrets": False, "fail_on": "none"}
+    online.keys["allowed_paths_read"] = ["**", "/proc/**"]
+    online.allow(*API, credentials=[{"env": "ONE", "hosts": API}])
+    done = online.sh("""
+        for pid in $$ 1 $PPID $(cut -d" " -f4 /proc/$PPID/stat 2>/dev/null); do
+            cat /proc/$pid/environ /proc/$pid/cmdline
+        done 2>/dev/null > seen
+        grep -ac agent-sandbox-placeholder seen; grep -ac 'pickled.walnut' seen
+    """)
+    placeholders, values = map(int, done.stdout.split())
+    assert placeholders > 0 and values == 0

@@ -89,6 +89,19 @@ def test_a_key_cannot_be_had_in_parts_or_in_another_alphabet(one_online):
         Client("raw.example.com").verbatim("HTTP/1.0 206 OK\r\n\r\npickled").says(502, "a part")
 
 
+def test_a_client_cannot_make_replies_costly_to_search(one_online):
+    one_online.env["API_KEY"] = "pickled-walnut"
+    allow(one_online, credentials=[{"env": "API_KEY", "hosts": ["raw.example.com"]}])
+
+    @inside(one_online)
+    def _():
+        held = os.environ["API_KEY"]
+        names = ["Api-Key", "Apikey", "X-Api-Key", "Job-Token", "Private-Token"]
+        fields = [f"Authorization: Basic {'a' * 1024}{held}", *[f"{n}: {held}" for n in names]]
+        sent = json.loads(Client("raw.example.com", 443).ask("/", *fields).body)["headers"]
+        assert [name for name in sent if held in sent[name]] == ["authorization", "private-token"]
+
+
 def test_a_company_proxy_cannot_quote_its_password(one_online, odd):
     allow(one_online)
     one_online.env["http_proxy"] = f"http://me:lanyard@127.0.0.1:{odd['plain']}"
