@@ -67,22 +67,23 @@ static int load_policy(struct asb_run *run, const struct asb_run_request *reques
     return result;
 }
 
-static int read_credentials(struct asb_run *run, struct asb_error *error)
+static int read_credentials(struct asb_run *run, char *const *command, struct asb_error *error)
 {
-    if (run->mandate.refusal)
+    run->barred = asb_admission_is_barred(run, (const char *const *)command);
+    if (run->barred)
         return 0;
     return asb_credentials_read(&run->context, run->parent ? &run->parent->credentials : NULL,
                                 &run->credentials, error);
 }
 
-static int load_secrets(struct asb_run *run, struct asb_error *error)
+static int load_secrets(struct asb_run *run, char *const *command, struct asb_error *error)
 {
     /* The key leaves the environment first, or the scrubber, which wardens inherit, would hold it.
      */
     int result = asb_key_load(&run->state, &run->key, error);
 
     if (result == 0)
-        result = read_credentials(run, error);
+        result = read_credentials(run, command, error);
     if (result < 0)
         return result;
     run->survey.layout.key = asb_key_file(run->key);
@@ -131,8 +132,7 @@ static int open_network(struct asb_run *run, struct asb_error *error)
         .parent = run->parent ? run->parent->desk : NULL,
     };
 
-    /* A run that will only record its refusal takes no port, and starts no proxy. */
-    return run->mandate.refusal ? 0 : asb_network_open(&setup, &run->desk, error);
+    return run->barred ? 0 : asb_network_open(&setup, &run->desk, error);
 }
 
 static int become_keeper(struct asb_run **opened, bool unconfined, struct asb_error *error)
@@ -187,7 +187,7 @@ int asb_run_open(const struct asb_run_request *request, struct asb_run **opened,
     if (result == 0)
         result = asb_outputs_open(&run->outputs, request->outputs, &run->survey.layout, error);
     if (result == 0)
-        result = load_secrets(run, error);
+        result = load_secrets(run, request->command, error);
     if (result < 0)
         return result;
     run->folder = asb_store_create(&run->state, run->id, error);
@@ -244,7 +244,7 @@ int asb_run_open_child(struct asb_run *parent, struct asb_birth *birth, struct a
     if (result == 0)
         result = asb_authority_complete(run, error);
     if (result == 0)
-        result = read_credentials(run, error);
+        result = read_credentials(run, birth->argv.items, error);
     return result < 0 ? result : equip(run, error);
 }
 

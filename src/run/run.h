@@ -36,6 +36,7 @@ struct asb_run_request {
     struct asb_mandate_request mandate;
     const char *plan;
     const struct asb_list *tokens; /* approvals of the whole run */
+    char *const *command;          /* the first, if it is known */
     /* It will start no command, and only judge what it is told of: see asb_run_attend(). */
     bool unconfined;
 };
@@ -55,6 +56,7 @@ struct asb_run {
     struct asb_plan *plan;
     struct asb_keyring approvers;
     struct asb_buffer tokens;
+    bool barred; /* it will only record its refusal, and has no credentials or network */
     struct asb_context context;
     struct asb_enforcer enforcer; /* of that context */
     struct asb_outputs outputs;
