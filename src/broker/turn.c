@@ -7,18 +7,17 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/*
- * The lock is on the outermost run's journal, which every warden can open and no sandbox can. A
- * robust mutex would go by thread ids, and those repeat from one PID namespace to the next.
- */
+/* In the outermost run's folder, which every warden can reach and no sandbox can. */
+#define LOCK_FILE "turn"
+
+/* A robust mutex would go by thread ids, and those repeat from one PID namespace to the next. */
 int asb_turn_take(struct asb_turn *turn, const struct asb_broker_setup *setup)
 {
     if (turn->taken)
         return 0;
-    /* NFS wants a file that is to be locked to be open for writing. */
     if (turn->lock < 0)
-        turn->lock = asb_open_no_links(setup->run_folders[setup->run_count - 1], ASB_JOURNAL_FILE,
-                                       O_WRONLY, 0);
+        turn->lock = asb_open_no_links(setup->run_folders[setup->run_count - 1], LOCK_FILE,
+                                       O_WRONLY | O_CREAT, 0600);
     if (turn->lock < 0)
         return turn->lock;
     turn->taken = TEMP_FAILURE_RETRY(flock(turn->lock, LOCK_EX)) == 0;
