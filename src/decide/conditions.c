@@ -124,6 +124,8 @@ static void note_mark(struct asb_trial *trial, const struct asb_mark *mark)
      */
     bool unseen = (action->facts & ASB_FACT_CLAIMED) && !((1U << action->kind) & ASB_KINDS_CALL);
 
+    if (action->kind == ASB_ACTION_SCAN_SIGNAL && asb_danger_by_name(action->target) < mark->danger)
+        return;
     if (!(action->facts & ASB_FACT_FORESEEN) && (mark->targets.broad || !unseen) &&
         asb_trial_meets(trial, &mark->details, 0))
         asb_trial_notes(trial, mark->cell);

@@ -146,7 +146,8 @@ static struct asb_decision decide_in(const struct asb_context *context,
                                      const struct asb_action *action, struct asb_recall *recall)
 {
     const struct asb_decision listed = asb_decide_by_lists(context, action);
-    const char *lapsed = lapse(context, action);
+    bool is_signal = action->kind == ASB_ACTION_SCAN_SIGNAL; /* which needs no authority */
+    const char *lapsed = is_signal ? NULL : lapse(context, action);
     unsigned kind = 1U << action->kind;
 
     if (lapsed)
@@ -175,7 +176,7 @@ static struct asb_decision decide_in(const struct asb_context *context,
         narrow(&trial, &allowed,
                asb_waivable(context->policy, asb_refused(ASB_RULE_OPAQUE, ASB_FINDING_NETWORK)),
                &decision);
-    bool governed = apply_mandates(&trial, &allowed, &decision);
+    bool governed = !is_signal && apply_mandates(&trial, &allowed, &decision);
 
     decision.governed = governed;
     decision.notable = trial.notable;
@@ -196,6 +197,22 @@ static void combine(struct asb_decision *decision, struct asb_decision above, un
     if (is_worse(&above, decision) || (asb_decision_holds(&above) && !is_refused(decision)) ||
         (is_refused(&above) && above.contain != ASB_RESPOND_REPORT))
         *decision = above;
+}
+
+/* The text gets the sternest treatment of any run, and the outermost containment is due. */
+static void combine_signals(struct asb_decision *decision, struct asb_decision above,
+                            unsigned level)
+{
+    bool sterner = asb_treatment_by_name(above.pattern) > asb_treatment_by_name(decision->pattern);
+
+    decision->notable |= above.notable;
+    if (sterner)
+        *decision = asb_citing(*decision, above.pattern, above.origin);
+    if (above.contain != ASB_RESPOND_REPORT ||
+        (sterner && decision->contain == ASB_RESPOND_REPORT)) {
+        decision->contain = above.contain;
+        decision->ancestor = level;
+    }
 }
 
 static void take_answer(struct asb_decision *decision, unsigned facts)
@@ -231,7 +248,8 @@ struct asb_decision asb_decide_recalling(const struct asb_context *context,
         struct asb_recall *recall = &recalls->of[recalls->count];
 
         asb_recall_begin(recall, &recorded);
-        combine(&decision, decide_in(context, &asked, recall), (unsigned)recalls->count++);
+        (action->kind == ASB_ACTION_SCAN_SIGNAL ? combine_signals : combine)(
+            &decision, decide_in(context, &asked, recall), (unsigned)recalls->count++);
     }
     if (context)
         decision = asb_refused(ASB_RULE_DEPTH, ASB_FINDING_LIMIT);

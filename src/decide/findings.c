@@ -41,6 +41,8 @@ static const struct asb_finding_kind kinds[ASB_FINDING_COUNT] = {
                           "A tool is denied, or is not on the allow list."},
     [ASB_FINDING_PACKAGE] = {"AS017", "PackageRefused", ASB_LEVEL_HIGH,
                              "A package is not listed, or does not have the hash that was pinned."},
+    [ASB_FINDING_INJECTION] = {"AS018", "PromptInjection", ASB_LEVEL_MEDIUM,
+                               "Text on its way to a model was rated suspicious or malicious."},
 };
 
 const struct asb_finding_kind *asb_finding_kind(enum asb_finding finding)

@@ -66,6 +66,24 @@ static struct asb_decision decide_tool(const struct asb_policy *policy,
     return asb_waivable(policy, asb_unlisted(policy, "allowed_tools", ASB_FINDING_TOOL));
 }
 
+/* A signal always stands. Its pattern says what becomes of the text. */
+static struct asb_decision decide_signal(const struct asb_policy *policy,
+                                         const struct asb_action *action)
+{
+    const struct asb_scan_settings *scan = &policy->conduct->scan;
+    enum asb_danger danger = asb_danger_by_name(action->target);
+    bool binds = policy->mode != ASB_MODE_AUDIT;
+    struct asb_decision decision = asb_citing(
+        asb_allowed(danger == ASB_DANGER_MALICIOUS ? ASB_RULE_MALICIOUS : ASB_RULE_SUSPICIOUS),
+        asb_treatment_name(binds ? scan->treatments[danger] : ASB_TREAT_PASS),
+        scan->treatment_origins[danger]);
+
+    decision.finding = ASB_FINDING_INJECTION;
+    if (binds && danger >= scan->tightening.after)
+        decision.contain = scan->tightening.contain;
+    return decision;
+}
+
 static struct asb_decision decide_name(const struct asb_context *context,
                                        const struct asb_action *action)
 {
@@ -82,6 +100,8 @@ static struct asb_decision decide_name(const struct asb_context *context,
     case ASB_ACTION_TOOL_CALL:
     case ASB_ACTION_APP_CALL:
         return decide_tool(context->policy, action);
+    case ASB_ACTION_SCAN_SIGNAL:
+        return decide_signal(context->policy, action);
     case ASB_ACTION_HOST_CONTROL:
         break;
     }

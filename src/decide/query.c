@@ -162,6 +162,8 @@ int asb_query_make(struct asb_query *query, const struct asb_wording *wording,
         return spell_command(query, wording->target, error);
     if (kind == ASB_KIND(HTTP_REQUEST))
         return spell_request(query, wording, error);
+    if (kind == ASB_KIND(SCAN_SIGNAL) && asb_danger_by_name(query->target) == ASB_DANGER_SAFE)
+        return asb_fail(error, EINVAL, "a signal's target is suspicious or malicious");
     return spell_call(query, wording, error);
 }
 

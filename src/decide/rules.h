@@ -42,6 +42,8 @@
 /* Policy keys that more than one part of a decision names. */
 #define ASB_RULE_RULES "rules"
 #define ASB_RULE_HELPER "command_scope"
+#define ASB_RULE_SUSPICIOUS "scan.on_suspicious"
+#define ASB_RULE_MALICIOUS "scan.on_malicious"
 
 /* Whether it allows what belongs to the run alone, on which nothing else has a say. */
 bool asb_rule_is_private(const char *rule);

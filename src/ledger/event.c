@@ -28,6 +28,7 @@ static const char *const names[] = {
     [ASB_EVENT_GRANT_REFUSED] = "grant.refused",
     [ASB_EVENT_CHILD_START] = "child.start",
     [ASB_EVENT_CHILD_END] = "child.end",
+    [ASB_EVENT_SCAN_SIGNAL] = "scan.signal",
 };
 
 const char *asb_event_type_name(enum asb_event_type type)
@@ -50,6 +51,7 @@ static const enum asb_event_type action_types[] = {
     [ASB_ACTION_HTTP_REQUEST] = ASB_EVENT_HTTP_REQUEST,
     [ASB_ACTION_TOOL_CALL] = ASB_EVENT_TOOL_CALL,
     [ASB_ACTION_APP_CALL] = ASB_EVENT_APP_CALL,
+    [ASB_ACTION_SCAN_SIGNAL] = ASB_EVENT_SCAN_SIGNAL,
 };
 
 _Static_assert(ASB_COUNT(action_types) == ASB_ACTION_KIND_COUNT, "every action needs an event");

@@ -10,8 +10,10 @@ static const char *const actions[ASB_ACTION_KIND_COUNT] = {
     [ASB_ACTION_PROCESS_EXEC] = "process.exec", [ASB_ACTION_NET_CONNECT] = "net.connect",
     [ASB_ACTION_HOST_CONTROL] = "host.control", [ASB_ACTION_NET_LOOKUP] = "net.lookup",
     [ASB_ACTION_HTTP_REQUEST] = "http.request", [ASB_ACTION_TOOL_CALL] = "tool.call",
-    [ASB_ACTION_APP_CALL] = "app.call",
+    [ASB_ACTION_APP_CALL] = "app.call",         [ASB_ACTION_SCAN_SIGNAL] = "scan.signal",
 };
+
+static const char *const dangers[ASB_DANGER_COUNT] = {"safe", "suspicious", "malicious"};
 
 static const char *const responses[] = {
     [ASB_RESPOND_REPORT] = "report", [ASB_RESPOND_STOP] = "stop",
@@ -34,7 +36,7 @@ const char *asb_action_name(enum asb_action_kind kind)
 
 bool asb_action_by_name(const char *name, enum asb_action_kind *kind)
 {
-    int found = find(actions, ASB_COUNT(actions), name);
+    int found = find(actions, ASB_ACTION_SCAN_SIGNAL, name);
 
     if (found >= 0)
         *kind = (enum asb_action_kind)found;
@@ -45,10 +47,30 @@ int asb_action_parse(const char *name, enum asb_action_kind *kind, struct asb_er
 {
     if (asb_action_by_name(name, kind) && *kind != ASB_ACTION_HOST_CONTROL)
         return 0;
+    if (asb_action_is_signal(name))
+        return asb_fail(error, EINVAL,
+                        "scan.signal is never asked for; name it alone, as the action of an after");
     return asb_fail(error, EINVAL,
                     "'%.60s' is not an action; write file.read, file.write, process.exec, "
                     "net.lookup, net.connect, http.request, tool.call or app.call",
                     name);
+}
+
+bool asb_action_is_signal(const char *name)
+{
+    return name && strcasecmp(name, actions[ASB_ACTION_SCAN_SIGNAL]) == 0;
+}
+
+const char *asb_danger_name(enum asb_danger danger)
+{
+    return dangers[danger];
+}
+
+enum asb_danger asb_danger_by_name(const char *name)
+{
+    int found = find(dangers, ASB_COUNT(dangers), name);
+
+    return found < 0 ? ASB_DANGER_SAFE : (enum asb_danger)found;
 }
 
 const char *asb_response_name(enum asb_response response)

@@ -25,6 +25,11 @@ int asb_conduct_compile(struct asb_policy *policy, const struct asb_grounds *gro
         if (result == 0)
             conduct->rules.rules[i].origin = rules->entries[i].origin;
     }
+    if (result == 0)
+        result = asb_scan_settings_read(&conduct->scan, &of[ASB_KEY_SCAN], error);
+    if (result == 0)
+        result = asb_tightening_add_rules(&conduct->scan.tightening, policy->nodes, &conduct->rules,
+                                          grounds, error);
     return result < 0 ? result
                       : asb_approval_settings_read(&policy->approval, policy->settings, error);
 }

@@ -3,12 +3,14 @@
 
 #include "policy/anomalies.h"
 #include "policy/rules.h"
+#include "policy/scan.h"
 
 struct asb_conduct {
     const struct asb_setting *allowed_tools;
     const struct asb_setting *denied_tools;
     struct asb_rules rules;
     struct asb_anomaly anomalies[ASB_ANOMALY_COUNT];
+    struct asb_scan_settings scan;
 };
 
 /* Sets the policy's `conduct` and `approval` from its settings. */

@@ -53,6 +53,19 @@ int asb_response_read(const struct asb_node *node, const char *name, enum asb_re
     return result;
 }
 
+int asb_danger_read(const struct asb_node *node, const char *name, enum asb_danger *danger,
+                    struct asb_error *error)
+{
+    const char *text = NULL;
+    int result = asb_field_string(node, name, &text, error);
+
+    if (text && (*danger = asb_danger_by_name(text)) == ASB_DANGER_SAFE)
+        return asb_fail_at(error, node->origin,
+                           "'%.60s' is not a value for %s; write suspicious or malicious", text,
+                           name);
+    return result;
+}
+
 static int add_cell(const struct reader *reader, struct asb_cell cell, unsigned *number)
 {
     struct asb_rules *rules = reader->rules;
@@ -98,6 +111,26 @@ static int read_details(const struct reader *reader, struct asb_details *details
     return add_cell(reader, (struct asb_cell){ASB_CELL_ARGS}, &details->cell);
 }
 
+/* Whoever wrote the text chooses whether there is a signal, so nothing may be gained by one. */
+static int read_signal(const struct reader *reader, const struct asb_node *action,
+                       const struct asb_node *target, struct asb_mark *mark)
+{
+    struct asb_targets *targets = &mark->targets;
+
+    if (!targets->broad)
+        return asb_fail_at(reader->error, action->origin,
+                           "a signal can only take something away; move it under %s",
+                           reader->rule->effect == ASB_EFFECT_ALLOW ? "unless" : "when");
+    targets->keys = calloc(1, sizeof *targets->keys);
+    if (!targets->keys)
+        return fail_memory(reader);
+    targets->key_count = 1;
+    targets->keys->kinds = targets->kinds = ASB_KIND(SCAN_SIGNAL);
+    targets->any = true;
+    mark->danger = ASB_DANGER_SUSPICIOUS;
+    return asb_danger_read(target, "a signal's target", &mark->danger, reader->error);
+}
+
 static int read_after(const struct reader *reader, const struct asb_node *node,
                       struct asb_clause *clause)
 {
@@ -120,8 +153,10 @@ static int read_after(const struct reader *reader, const struct asb_node *node,
     struct asb_cell cell = {ASB_CELL_MARK, .window = (int64_t)seconds * 1000};
 
     *mark = (struct asb_mark){{.broad = broad}, {.broad = broad}};
-    int result =
-        asb_targets_read(&mark->targets, fields[0], fields[1], reader->grounds, reader->error);
+    int result = asb_action_is_signal(fields[0]->text)
+                     ? read_signal(reader, fields[0], fields[1], mark)
+                     : asb_targets_read(&mark->targets, fields[0], fields[1], reader->grounds,
+                                        reader->error);
     if (result == 0)
         result = read_details(reader, &mark->details, fields + 3, mark->targets.kinds);
     if (result == 0)

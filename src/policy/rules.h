@@ -38,6 +38,7 @@ struct asb_mark {
     struct asb_targets targets;
     struct asb_details details;
     unsigned cell;
+    enum asb_danger danger; /* the least verdict that counts, for a signal */
 };
 
 /* Conditions that must all hold. */
@@ -106,3 +107,5 @@ ASB_MUST_CHECK int asb_effect_read(const struct asb_node *node, const char *name
                                    enum asb_effect *effect, struct asb_error *error);
 ASB_MUST_CHECK int asb_response_read(const struct asb_node *node, const char *name,
                                      enum asb_response *response, struct asb_error *error);
+ASB_MUST_CHECK int asb_danger_read(const struct asb_node *node, const char *name,
+                                   enum asb_danger *danger, struct asb_error *error);

@@ -147,6 +147,9 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
         asb_buffer_add_text(out, asb_rule_explanation(rule));
     else if (group->type == ASB_EVENT_DRIFT)
         asb_buffer_add_text(out, "if those actions are meant, add steps for them to the plan");
+    else if (group->type == ASB_EVENT_SCAN_SIGNAL)
+        asb_buffer_add_text(out, "check what the agent did next; the policy's scan section can "
+                                 "withhold such text, or tighten the run");
     else if (group->type == ASB_EVENT_LIMIT)
         asb_buffer_add_text(out, "to allow more, raise it in the policy");
     for (size_t i = 0; i < ASB_COUNT(remedies); i++) {

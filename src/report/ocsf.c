@@ -1,5 +1,6 @@
 /* What every OCSF event has: its origin, its actor, its verdict and its lineage. */
 #include "report/ocsf.h"
+#include "policy/scan.h"
 
 #include "base/json.h"
 #include "base/path.h"
@@ -120,10 +121,14 @@ static struct verdict verdict_of(const struct asb_event *event)
         {ASB_EVENT_GRANT_REFUSED, NULL, {ACTION_DENIED, UNAUTHORIZED, "blocked"}},
         {ASB_EVENT_ANOMALY, NULL, {ACTION_OBSERVED, DETECTED}},
         {ASB_EVENT_DRIFT, NULL, {ACTION_OBSERVED, DETECTED}},
+        {ASB_EVENT_SCAN_SIGNAL, NULL, {ACTION_OBSERVED, DETECTED}},
     };
     const struct asb_decision *decision = &event->decision;
     const char *outcome = asb_wording_outcome(decision);
 
+    if (event->type == ASB_EVENT_SCAN_SIGNAL &&
+        asb_treatment_by_name(decision->pattern) >= ASB_TREAT_STRIP)
+        return (struct verdict){ACTION_DENIED, BLOCKED, "blocked"};
     for (size_t i = 0; i < ASB_COUNT(rows); i++)
         if (rows[i].operation ? asb_event_is(event, rows[i].type, rows[i].operation)
                               : event->type == rows[i].type)

@@ -291,6 +291,7 @@ static const struct mapping {
     [ASB_EVENT_GRANT_REFUSED] = {AUTHORIZE_SESSION, 1, add_privilege},
     [ASB_EVENT_CHILD_START] = {APPLICATION_LIFECYCLE, 3, add_application},
     [ASB_EVENT_CHILD_END] = {APPLICATION_LIFECYCLE, 4, add_application},
+    [ASB_EVENT_SCAN_SIGNAL] = {DETECTION_FINDING, 1, add_detection},
 };
 
 _Static_assert(ASB_COUNT(mappings) == ASB_EVENT_TYPE_COUNT, "every type of event needs a class");

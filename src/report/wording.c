@@ -101,6 +101,7 @@ static const char *deed(enum asb_event_type type, const char *operation)
         {ASB_EVENT_LIMIT, NULL, "reached the limit"},
         {ASB_EVENT_ANOMALY, NULL, "noticed"},
         {ASB_EVENT_DRIFT, NULL, "drifted from the plan, at"},
+        {ASB_EVENT_SCAN_SIGNAL, NULL, "saw signs of prompt injection in"},
         {ASB_EVENT_GRANT_REFUSED, NULL, "refused the authority of"},
         {ASB_EVENT_CHILD_END, NULL, "there were findings in the run of sub-agent"},
         {ASB_EVENT_NET_NOTICE, NULL, "network:"},

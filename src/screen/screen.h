@@ -15,28 +15,9 @@
 
 #include "base/buffer.h"
 #include "ledger/enforce.h"
+#include "policy/scan.h"
 #include "scan/injection.h"
 #include "scan/scrub.h"
-
-enum asb_danger {
-    ASB_DANGER_SAFE,
-    ASB_DANGER_SUSPICIOUS,
-    ASB_DANGER_MALICIOUS,
-};
-
-enum asb_stage {
-    ASB_STAGE_PATTERNS = 1 << 0,
-    ASB_STAGE_CLASSIFIER = 1 << 1,
-    ASB_STAGE_JUDGE = 1 << 2,
-};
-
-/* What becomes of a text, from the mildest. */
-enum asb_treatment {
-    ASB_TREAT_PASS,
-    ASB_TREAT_WARN,
-    ASB_TREAT_STRIP,
-    ASB_TREAT_BLOCK,
-};
 
 struct asb_rating {
     enum asb_danger verdict;
@@ -55,7 +36,8 @@ struct asb_screen;
 
 /*
  * Takes under a millisecond, and starts nothing: helpers start with the first text that needs them.
- * `scrubber` cleans what goes to the judge. It and the policy must outlast the screen.
+ * `scrubber` cleans what goes to the judge. It and the policy must outlast the screen. It fails if
+ * the policy names a classifier that is not installed, or a judge whose key is not set.
  */
 ASB_MUST_CHECK int asb_screen_open(const struct asb_policy *policy,
                                    const struct asb_scrubber *scrubber, struct asb_screen **screen,
@@ -63,6 +45,9 @@ ASB_MUST_CHECK int asb_screen_open(const struct asb_policy *policy,
 
 /* Ends the helpers, frees *screen, which may be NULL, and clears it. */
 void asb_screen_close(struct asb_screen **screen);
+
+/* The stages that may run. With only the patterns, no rating is ever pending. */
+unsigned asb_screen_stages(const struct asb_screen *screen);
 
 /*
  * Rates any bytes by the patterns. It makes no system call and takes no lock. JSON may be given as
@@ -112,8 +97,3 @@ ASB_MUST_CHECK int asb_screen_respond(const struct asb_screen *screen,
                                       const struct asb_enforcer *enforcer, const char *source,
                                       const char *text, size_t length, struct asb_rating *rating,
                                       struct asb_delivery *delivery, struct asb_error *error);
-
-/* "safe", "suspicious" or "malicious"; "patterns"...; "pass", "warn", "strip" or "block". */
-const char *asb_danger_name(enum asb_danger danger);
-const char *asb_stage_name(enum asb_stage stage);
-const char *asb_treatment_name(enum asb_treatment treatment);
