@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "authority/grant.h"
+#include "authority/keyring.h"
 #include "base/json.h"
 #include "report/digest.h"
 #include "report/inquest.h"
@@ -14,6 +15,7 @@
 
 enum {
     OPTION_KEY,
+    OPTION_TRUST,
     OPTION_WORKSPACE,
     OPTION_REPLAY,
     OPTION_TREE,
@@ -23,6 +25,8 @@ enum {
 
 static const struct asb_option options[] = {
     [OPTION_KEY] = {"key", "PUB", "trust this public key, in place of your own"},
+    [OPTION_TRUST] = {"trust", "PUB", "also require a grant that this key issued",
+                      ASB_OPTION_REPEATED},
     [OPTION_WORKSPACE] = {"workspace", "DIR", "also check that DIR is as the run left it"},
     [OPTION_REPLAY] = {"replay", NULL, "also decide every recorded action again"},
     [OPTION_TREE] = {"tree", NULL, "also check the runs that it started, and theirs"},
@@ -105,6 +109,24 @@ static int check_workspace(struct inquiry *inquiry, const char *folder)
                     folder, as_before ? "as it was before the run" : "not as the run left it");
 }
 
+static int check_issuer(struct inquiry *inquiry)
+{
+    ASB_AUTO(asb_keyring_release) struct asb_keyring ring = {0};
+    const struct asb_list *files = &inquiry->arguments->repeated[OPTION_TRUST];
+    const struct asb_grant *grant = inquiry->record.grant;
+
+    for (size_t i = 0; i < files->count; i++)
+        if (asb_keyring_add(&ring, files->items[i], &inquiry->error) < 0)
+            return -EINVAL;
+    if (ring.count > 0 && !grant)
+        return asb_fail(&inquiry->error, EBADMSG,
+                        "the receipt is intact, but the run had no grant");
+    if (ring.count > 0 && asb_keyring_vouch(&ring, grant, &inquiry->error) < 0)
+        return asb_fail_within(&inquiry->error, -EBADMSG,
+                               "the receipt is intact, but its grant is refused");
+    return 0;
+}
+
 static int look_deeper(struct inquiry *inquiry, const struct asb_state *state)
 {
     const struct asb_arguments *arguments = inquiry->arguments;
@@ -144,7 +166,9 @@ static int inquire(struct inquiry *inquiry, const struct asb_state *state)
         return result;
     inquiry->intact = true;
     inquiry->trusted = result;
-    result = look_deeper(inquiry, state);
+    result = check_issuer(inquiry);
+    if (result == 0)
+        result = look_deeper(inquiry, state);
     if (result < 0)
         return result;
     return workspace && record->run.ended != 0 ? check_workspace(inquiry, workspace) : 0;

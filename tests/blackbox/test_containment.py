@@ -314,7 +314,7 @@ def test_a_sandbox_cannot_have_another_agent_quarantined(one_jail):
     trap = rule("deny", "process.exec", "uname*", contain="quarantine")
     jail.put("trap.yaml", json.dumps({"rules": [trap]}))
     jail.sh("agent-sandbox exec --agent victim --policy trap.yaml -- uname")
-    assert "default/victim" in succeeds(jail, "quarantine")
+    assert "victim" not in succeeds(jail, "quarantine")
     succeeds(jail, "exec", "--agent", "victim", "--", "true")
 
 
