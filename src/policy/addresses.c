@@ -2,11 +2,18 @@
 
 #include <string.h>
 
-#define V4(bits, ...) {{{[10] = 0xff, 0xff, __VA_ARGS__}}, 96 + (bits)}
-#define V6(bits, ...) {{{__VA_ARGS__}}, (bits)}
+#define V4(bits, ...)                                                                              \
+    {                                                                                              \
+        {{[10] = 0xff, 0xff, __VA_ARGS__}}, 96 + (bits)                                            \
+    }
+#define V6(bits, ...)                                                                              \
+    {                                                                                              \
+        {{__VA_ARGS__}}, (bits)                                                                    \
+    }
 
 #define LOOPBACK "a loopback address"
 #define PRIVATE "a private address"
+#define SHARED "a carrier's shared address"
 #define LINK_LOCAL "a link-local address"
 #define MULTICAST "a multicast address"
 #define RESERVED "a reserved address"
@@ -28,7 +35,7 @@ static const struct block {
     {V4(32, 192, 0, 0, 192), METADATA},
     {V4(8, 0), RESERVED},
     {V4(8, 10), PRIVATE},
-    {V4(10, 100, 64), "a carrier's shared address"},
+    {V4(10, 100, 64), SHARED},
     {V4(8, 127), LOOPBACK},
     {V4(16, 169, 254), LINK_LOCAL},
     {V4(12, 172, 16), PRIVATE},
@@ -78,6 +85,14 @@ const char *asb_address_kind(const struct asb_ip *ip)
     const struct block *block = find_block(ip);
 
     return block ? block->kind : NULL;
+}
+
+bool asb_address_is_private(const struct asb_ip *ip)
+{
+    const char *kind = asb_address_kind(ip);
+
+    return kind &&
+           (strcmp(kind, PRIVATE) == 0 || strcmp(kind, SHARED) == 0 || strcmp(kind, LOOPBACK) == 0);
 }
 
 static bool is_everything(const struct asb_range *range)

@@ -1,7 +1,7 @@
 /*
- * The form: {"format", "workspace", "home", "values", "withheld", "sources", "origins", "places", "secrets"}.
- * `values` is a policy, `withheld` maps keys to hashes, and `origins` maps each key that is set to
- * pairs of a place in `sources` and a line: first its own, then its entries'.
+ * The form: {"format", "workspace", "home", "values", "withheld", "sources", "origins", "places",
+ * "secrets"}. `values` is a policy, `withheld` maps keys to hashes, and `origins` maps each key
+ * that is set to pairs of a place in `sources` and a line: first its own, then its entries'.
  */
 #include "policy/archive.h"
 
@@ -115,14 +115,6 @@ static bool read_origin(const json_t *pairs, size_t pair, const struct asb_list 
     return true;
 }
 
-/* The nodes are the policy's own, and were made a moment ago. */
-static void move_node(const struct asb_node *node, struct asb_origin origin)
-{
-    ((struct asb_node *)node)->origin = origin;
-    for (size_t i = 0; i < node->count; i++)
-        move_node(node->children[i], origin);
-}
-
 static bool read_origins(const json_t *pairs, const struct asb_list *sources,
                          struct asb_setting *setting)
 {
@@ -133,9 +125,11 @@ static bool read_origins(const json_t *pairs, const struct asb_list *sources,
         !read_origin(pairs, 0, sources, &setting->origin))
         return false;
     for (size_t i = 0; i < setting->count; i++) {
-        if (!read_origin(pairs, i + 1, sources, &setting->entries[i].origin))
+        struct asb_origin origin;
+
+        if (!read_origin(pairs, i + 1, sources, &origin))
             return false;
-        move_node(setting->entries[i].node, setting->entries[i].origin);
+        asb_entry_move(&setting->entries[i], origin);
     }
     return true;
 }

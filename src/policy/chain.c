@@ -21,6 +21,11 @@ static const struct {
 
 static int follow_extends(struct asb_chain *chain, const char *resolved, struct asb_error *error);
 
+const char *asb_profile_name(size_t index)
+{
+    return index < ASB_COUNT(profiles) ? profiles[index].name : NULL;
+}
+
 int asb_chain_locate(const char *path, char absolute[PATH_MAX])
 {
     char folder[PATH_MAX];
@@ -56,16 +61,12 @@ static int add_link(struct asb_chain *chain, const char *name, const char *ident
 {
     struct asb_list *names = &chain->policy->names;
 
-    if (chain->count > 0) {
-        struct asb_origin origin = chain->links[chain->count - 1].layer.of[ASB_KEY_EXTENDS].origin;
-
-        if (asb_list_has(&chain->seen, identity))
-            return asb_fail_at(error, origin, "extends goes in a circle back to %s; remove it",
-                               name);
-        if (chain->count == ASB_CHAIN_MAX)
-            return asb_fail_at(error, origin, "extends links more than %d policies; join some",
-                               ASB_CHAIN_MAX);
-    }
+    if (asb_list_has(&chain->seen, identity))
+        return asb_fail_at(error, chain->named_at, "extends goes in a circle back to %s; remove it",
+                           name);
+    if (identity[0] == '/' && chain->file_count++ == ASB_CHAIN_MAX)
+        return asb_fail_at(error, chain->named_at, "extends links more than %d policies; join some",
+                           ASB_CHAIN_MAX);
     if (asb_array_grow(&chain->links, chain->count, sizeof *chain->links) < 0 ||
         asb_list_add(&chain->seen, identity) < 0 || asb_list_add(names, name) < 0)
         return asb_fail_system(error, ENOMEM, "cannot read %s", name);
@@ -94,7 +95,7 @@ int asb_chain_read_profile(struct asb_chain *chain, const char *name, struct asb
     int result = add_link(chain, profiles[row].name, profiles[row].name, &text, error);
     if (result < 0)
         return result;
-    chain->links[chain->count - 1].built_in = true;
+    chain->links[chain->count - 1].profile = profiles[row].name;
     for (enum asb_key_id id = 0;
          strcmp(profiles[row].name, ASB_DEFAULT_PROFILE) != 0 && id < ASB_KEY_COUNT; id++)
         chain->links[chain->count - 1].layer.of[id].from_profile = true;
@@ -151,8 +152,7 @@ static int read_policy(const struct asb_chain *chain, const char *path, struct a
         asb_fail_system(error, result, "cannot read the policy %s", path);
     if (result == 0 || chain->count == 0)
         return result;
-    struct asb_origin origin = chain->links[chain->count - 1].layer.of[ASB_KEY_EXTENDS].origin;
-    return asb_fail_within(error, -EINVAL, "%s:%u", origin.file, origin.line);
+    return asb_fail_from(error, -EINVAL, chain->named_at);
 }
 
 /* Lists the file among the policy's under each of its names, and gives the one without links. */
@@ -199,7 +199,7 @@ int asb_chain_read_file(struct asb_chain *chain, const char *path, struct asb_er
     result = add_link(chain, path, resolved, &bytes, error);
     /* It may be no policy at all, but a file of secrets that a message would quote. */
     if (result == -EINVAL && chain->trust == ASB_TRUST_NONE && before > 0 && chain->count > before)
-        return asb_fail_at(error, chain->links[before - 1].layer.of[ASB_KEY_EXTENDS].origin,
+        return asb_fail_at(error, chain->named_at,
                            "it extends %s, which is not a valid policy; for the cause, run "
                            "'agent-sandbox policy check' on that file",
                            path);
@@ -215,22 +215,21 @@ static bool may_extend_untrusted(const struct asb_chain *chain, char *path)
     return asb_path_below(path, chain->request->workspace) && asb_text_among(path, policy_names);
 }
 
-/* Reads what the last link extends. `resolved` is that link's own path. */
-static int follow_extends(struct asb_chain *chain, const char *resolved, struct asb_error *error)
+static int read_parent(struct asb_chain *chain, const struct asb_entry *parent,
+                       const char *resolved, struct asb_error *error)
 {
-    const struct asb_chain_link *link = &chain->links[chain->count - 1];
-    const struct asb_setting *extends = &link->layer.of[ASB_KEY_EXTENDS];
-    bool trusted = chain->trust != ASB_TRUST_NONE || link->built_in;
+    bool trusted = chain->trust != ASB_TRUST_NONE;
     char path[PATH_MAX];
 
-    if (!extends->text || strcasecmp(extends->text, ASB_DEFAULT_PROFILE) == 0)
+    chain->named_at = parent->origin;
+    if (strcasecmp(parent->text, ASB_DEFAULT_PROFILE) == 0)
         return 0;
-    if (!strpbrk(extends->text, "./")) {
+    if (!strpbrk(parent->text, "./")) {
         if (trusted)
-            return asb_chain_read_profile(chain, extends->text, extends->origin, error);
+            return asb_chain_read_profile(chain, parent->text, parent->origin, error);
     } else {
-        bool from_home = asb_text_starts(extends->text, "~/");
-        const char *name = from_home ? extends->text + 2 : extends->text;
+        bool from_home = asb_text_starts(parent->text, "~/");
+        const char *name = from_home ? parent->text + 2 : parent->text;
         int result = asb_path_join(path, from_home ? chain->request->home : resolved, "");
 
         while (asb_text_starts(name, "./") && name[2] != '/')
@@ -238,14 +237,27 @@ static int follow_extends(struct asb_chain *chain, const char *resolved, struct 
         if (!from_home)
             asb_path_cut(path);
         if (result < 0 || asb_path_join(path, path, name) < 0)
-            return asb_fail_at(error, extends->origin, "the path to extend is too long");
+            return asb_fail_at(error, parent->origin, "the path to extend is too long");
         if (trusted || may_extend_untrusted(chain, path))
             return asb_chain_read_file(chain, path, error);
     }
     if (asb_list_format(&chain->policy->notices, "%s:%u: ignored extends: %.80s",
-                        extends->origin.file, extends->origin.line, extends->text) < 0)
-        return asb_fail_system(error, ENOMEM, "cannot read %s", extends->origin.file);
+                        parent->origin.file, parent->origin.line, parent->text) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot read %s", parent->origin.file);
     return 0;
+}
+
+/* Reads what the last link extends, from the last named. `resolved` is that link's own path. */
+static int follow_extends(struct asb_chain *chain, const char *resolved, struct asb_error *error)
+{
+    /* A copy, since the links move as they grow. */
+    struct asb_setting extends = chain->links[chain->count - 1].layer.of[ASB_KEY_EXTENDS];
+    int result = 0;
+
+    for (size_t i = extends.count; result == 0 && i-- > 0;)
+        result = read_parent(chain, &extends.entries[i], resolved, error);
+    asb_list_remove(&chain->seen, chain->seen.items[chain->seen.count - 1]);
+    return result;
 }
 
 void asb_chain_release(struct asb_chain *chain)

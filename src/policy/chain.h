@@ -15,7 +15,7 @@ enum asb_trust {
 
 struct asb_chain_link {
     struct asb_settings layer;
-    bool built_in;
+    const char *profile; /* its name, if it is built in */
 };
 
 /* Set the first four members in a zeroed chain, and it is ready. */
@@ -25,9 +25,11 @@ struct asb_chain {
     struct asb_policy *policy; /* gains files, notices and the names that origins refer to */
     const char *expected_pin;
 
-    struct asb_chain_link *links; /* each extends the next, and the last the default */
+    struct asb_chain_link *links; /* to be merged from the last to the first, over the default */
     size_t count;
-    struct asb_list seen; /* resolved paths and profile names */
+    size_t file_count;
+    struct asb_list seen; /* the resolved paths and profile names that lead to the one being read */
+    struct asb_origin named_at; /* the `extends` that names that one */
     struct asb_buffer pin;
 };
 
@@ -38,6 +40,9 @@ ASB_MUST_CHECK int asb_chain_read_file(struct asb_chain *chain, const char *path
 /* Likewise from a built-in profile, whose name was given at `origin`. */
 ASB_MUST_CHECK int asb_chain_read_profile(struct asb_chain *chain, const char *name,
                                           struct asb_origin origin, struct asb_error *error);
+
+/* The name of a built-in profile; NULL past the last. */
+const char *asb_profile_name(size_t index);
 
 void asb_chain_release(struct asb_chain *chain);
 

@@ -1,6 +1,7 @@
 #include "policy/compile.h"
 
 #include "policy/conduct.h"
+#include "policy/furnishings.h"
 #include "policy/hash.h"
 #include "policy/network_keys.h"
 
@@ -150,5 +151,7 @@ int asb_compile(struct asb_policy *policy, enum asb_asking asking, struct asb_er
     asb_paths_free(&compiler.links.writable);
     if (result == 0)
         result = asb_packages_compile(policy, error);
+    if (result == 0)
+        result = asb_furnishings_compile(policy, error);
     return result;
 }

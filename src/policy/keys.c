@@ -1,7 +1,9 @@
 #include "policy/keys.h"
 
 #include "policy/cases.h"
+#include "policy/clients.h"
 #include "policy/conduct.h"
+#include "policy/furnishings.h"
 #include "policy/network_keys.h"
 #include "policy/tool_arguments.h"
 
@@ -62,6 +64,15 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
     [ASB_KEY_REDACT_PATTERNS] = {"redact_patterns", ASB_TYPE_EXPRESSIONS, .adds = true,
                                  .withheld = true},
     [ASB_KEY_ALLOWED_ENV] = {"allowed_env", ASB_TYPE_VARIABLES},
+    [ASB_KEY_ENVIRONMENT] = {"environment", ASB_TYPE_MAPPING, .adds = true,
+                             .example = "{CI: \"1\"}", .withheld = true,
+                             .check = asb_check_environment},
+    [ASB_KEY_HOME_FILES] = {"home_files", ASB_TYPE_MAPPING, .adds = true,
+                            .example = "{.toolrc: [color = false]}", .withheld = true,
+                            .check = asb_check_home_file},
+    [ASB_KEY_KEPT_HOMES] = {"kept_homes", ASB_TYPE_MAPPING, .adds = true,
+                            .example = "{tool: {project: [.tool/history]}}",
+                            .check = asb_check_kept_home},
     [ASB_KEY_ALLOW_NETWORK] = {"allow_network", ASB_TYPE_CHOICE, .choices = safer_if_false},
     [ASB_KEY_REQUIRE_HUMAN_APPROVAL] = {"require_human_approval", ASB_TYPE_CHOICE,
                                         .choices = safer_if_true},
@@ -88,7 +99,7 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
                                    .example = "[10.1.0.0/16]", .check = asb_check_allowed_address,
                                    .widens = asb_widens_addresses, .covers = asb_covers_hosts},
     [ASB_KEY_PRIVATE_ADDRESSES] = {"network.private_addresses", ASB_TYPE_WORDS,
-                                   .example = "[10.1.0.0/16]", .check = asb_check_allowed_address,
+                                   .example = "[10.1.0.0/16]", .check = asb_check_private_address,
                                    .widens = asb_widens_private_addresses,
                                    .covers = asb_covers_hosts},
     [ASB_KEY_DENIED_ADDRESSES] = {"network.denied_addresses", ASB_TYPE_WORDS, .adds = true,
@@ -111,6 +122,9 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
                              .named_by = "env", .example = "[{env: API_KEY, hosts: [example.com]}]",
                              .files = file_field, .secret = true, .withheld = true,
                              .check = asb_check_credential},
+    [ASB_KEY_SERVICES] = {"network.services", ASB_TYPE_RECORDS, .adds = true, .spelled_out = true,
+                          .example = "[{url: https://api.example.com, keys: [API_KEY]}]",
+                          .check = asb_check_service},
     [ASB_KEY_HOSTS] = {"network.hosts", ASB_TYPE_MAPPING, .adds = true,
                        .example = "{example.com: 192.0.2.1}", .check = asb_check_pinned_host},
     [ASB_KEY_CA_FILE] = {"network.ca_file", ASB_TYPE_TEXT, .example = "company-ca.crt",
@@ -132,6 +146,8 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
                      .check = asb_check_npm, .widens = asb_widens_npm, .covers = asb_covers_npm},
     [ASB_KEY_NPM_REGISTRY] = {"packages.npm_registry", ASB_TYPE_TEXT,
                               .example = "https://npm.example.com", .check = asb_check_site},
+    [ASB_KEY_CLIENTS] = {"packages.clients", ASB_TYPE_WORDS, .adds = true, .spelled_out = true,
+                         .example = "[npm, pip]", .check = asb_check_client},
     [ASB_KEY_PYPI] = {"packages.pypi", ASB_TYPE_WORDS, .example = "[requests==2.32.3]",
                       .check = asb_check_pypi, .widens = asb_widens_pypi,
                       .covers = asb_covers_pypi},
@@ -212,7 +228,7 @@ bool asb_key_archived(const struct asb_key *key)
 
 bool asb_key_holds_value(const struct asb_key *key)
 {
-    return key->type >= ASB_TYPE_LABEL;
+    return key->type >= ASB_TYPE_LABEL && !key->spelled_out;
 }
 
 enum asb_key_id asb_key_find(const char *section, const char *word)

@@ -20,6 +20,9 @@ enum asb_key_id {
     ASB_KEY_REDACT_SECRETS,
     ASB_KEY_REDACT_PATTERNS,
     ASB_KEY_ALLOWED_ENV,
+    ASB_KEY_ENVIRONMENT,
+    ASB_KEY_HOME_FILES,
+    ASB_KEY_KEPT_HOMES,
     ASB_KEY_ALLOW_NETWORK,
     ASB_KEY_REQUIRE_HUMAN_APPROVAL,
     ASB_KEY_FIRST_LIMIT, /* then one for each asb_limit_kind */
@@ -37,6 +40,7 @@ enum asb_key_id {
     ASB_KEY_MAX_CONNECTIONS,
     ASB_KEY_REQUEST_RULES,
     ASB_KEY_CREDENTIALS,
+    ASB_KEY_SERVICES,
     ASB_KEY_HOSTS,
     ASB_KEY_CA_FILE,
     ASB_KEY_PROXY,
@@ -47,6 +51,7 @@ enum asb_key_id {
     ASB_KEY_PACKAGES,
     ASB_KEY_NPM,
     ASB_KEY_NPM_REGISTRY,
+    ASB_KEY_CLIENTS,
     ASB_KEY_PYPI,
     ASB_KEY_PYPI_REGISTRY,
     ASB_KEY_PYPI_FILES,
@@ -77,7 +82,7 @@ enum asb_key_id {
 
 enum asb_key_type {
     ASB_TYPE_SECTION,
-    ASB_TYPE_SOURCE, /* names another policy */
+    ASB_TYPE_SOURCE, /* names other policies, as entries */
     ASB_TYPE_LABEL,
     ASB_TYPE_TEXT, /* unlike a label it has an effect, so an untrusted file cannot set it */
     ASB_TYPE_CHOICE,
@@ -123,7 +128,8 @@ struct asb_key {
     bool excepts;  /* an entry may start with "!" */
     bool or_url;   /* a text with "://" names no file */
     bool withheld; /* it may hold a secret, and no decision reads it: receipts get only its hash */
-    bool unhashed; /* it has no effect on a run */
+    bool spelled_out; /* it stands for other keys, and is not merged itself: see opening.h */
+    bool unhashed;    /* it has no effect on a run */
     /* Checks an entry, or a text as one, as its file is read. The error starts with FILE:LINE. */
     int (*check)(const struct asb_entry *entry, struct asb_error *error);
     /* Whether an untrusted file's entry would widen `merged`. If NULL, the whole key would. */

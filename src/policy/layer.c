@@ -144,6 +144,10 @@ static int read_value(struct asb_settings *layer, enum asb_key_id id, struct asb
         return read_members(key, value, &layer->of[id], error);
     if (key->type != ASB_TYPE_MAPPING && asb_key_lists(key) && value->kind == ASB_NODE_LIST)
         return read_entries(key, value, &layer->of[id], error);
+    if (key->type == ASB_TYPE_SOURCE && value->kind == ASB_NODE_LIST)
+        return read_entries(key, value, &layer->of[id], error);
+    if (key->type == ASB_TYPE_SOURCE && value->kind == ASB_NODE_SCALAR)
+        return read_entry(key, value, &layer->of[id], error);
     if (section || asb_key_lists(key) || value->kind != ASB_NODE_SCALAR)
         return fail_type(key, value, origin, error);
     int result = asb_value_parse(key, value->text, &layer->of[id], error);

@@ -134,6 +134,8 @@ int asb_named_files_list(struct asb_policy *policy, struct asb_error *error)
     int result = 0;
 
     policy->source_count = policy->files.count;
+    for (size_t i = 0; result == 0 && i < policy->consulted.count; i++)
+        result = list_file(policy, asb_key(ASB_KEY_CLIENTS), policy->consulted.items[i]);
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
         const struct asb_setting *setting = &policy->settings->of[id];
         const struct asb_key *key = asb_key(id);

@@ -61,6 +61,13 @@ int asb_check_allowed_address(const struct asb_entry *entry, struct asb_error *e
     return check_host(entry, false, true, error);
 }
 
+int asb_check_private_address(const struct asb_entry *entry, struct asb_error *error)
+{
+    if (entry->text[0] == '*' && entry->text[1] != '.')
+        return fail_entry(entry, "write a name, an address or a range, such as 10.0.0.0/8", error);
+    return check_host(entry, false, false, error);
+}
+
 int asb_check_denied_address(const struct asb_entry *entry, struct asb_error *error)
 {
     return check_host(entry, true, true, error);
@@ -321,6 +328,10 @@ static int add_credential(const struct compiler *compiler, const struct asb_entr
     if (!credential)
         return fail_memory(compiler);
     int result = asb_credential_read(entry->node, credential, compiler->error);
+    const struct asb_list *tokens = &compiler->links->policy->tokens;
+    for (size_t i = 0; result == 0 && credential->from_env && i + 1 < tokens->count; i += 2)
+        if (strcmp(tokens->items[i], credential->from_env) == 0)
+            credential->found = tokens->items[i + 1];
     for (const struct asb_credential *other = network->credentials;
          result == 0 && other < credential; other++)
         if (strcmp(other->env, credential->env) == 0)

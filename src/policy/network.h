@@ -50,6 +50,7 @@ struct asb_credential {
     struct asb_origin origin;
     struct asb_hosts hosts;
     const char *from_env;    /* `env` itself unless another source was given */
+    const char *found;       /* if not NULL, the value of `from_env`: see policy->tokens */
     const char *file;        /* absolute */
     struct asb_list command; /* argv. Run it from home: the sandbox can write the workspace. */
     const char *header;      /* NULL for the usual ones */
@@ -87,7 +88,7 @@ struct asb_network {
     struct asb_hosts allowed_domains;
     struct asb_hosts denied_domains;
     struct asb_hosts allowed_addresses;
-    struct asb_hosts private_addresses; /* which allowed names may resolve to */
+    struct asb_hosts private_addresses; /* which allowed names may resolve to; or such names */
     struct asb_hosts denied_addresses;
     struct asb_ports allowed_ports;
     struct asb_ports host_ports;

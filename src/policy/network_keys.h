@@ -8,9 +8,10 @@
 
 typedef int asb_entry_check(const struct asb_entry *entry, struct asb_error *error);
 asb_entry_check asb_check_allowed_host, asb_check_denied_host, asb_check_allowed_address,
-    asb_check_denied_address, asb_check_ports, asb_check_protocol, asb_check_pinned_host,
-    asb_check_proxy, asb_check_no_proxy, asb_check_host_socket, asb_check_publication,
-    asb_check_request_rule, asb_check_credential, asb_check_npm, asb_check_pypi, asb_check_site;
+    asb_check_private_address, asb_check_denied_address, asb_check_ports, asb_check_protocol,
+    asb_check_pinned_host, asb_check_proxy, asb_check_no_proxy, asb_check_host_socket,
+    asb_check_publication, asb_check_request_rule, asb_check_credential, asb_check_npm,
+    asb_check_pypi, asb_check_site;
 
 typedef bool asb_entry_widens(const struct asb_settings *merged, const struct asb_entry *entry);
 asb_entry_widens asb_widens_by_exception, asb_widens_domains, asb_widens_addresses,
@@ -43,7 +44,8 @@ ASB_MUST_CHECK int asb_network_apply_options(struct asb_settings *settings,
 ASB_MUST_CHECK int asb_network_compile(const struct asb_links *links, struct asb_error *error);
 ASB_MUST_CHECK int asb_packages_compile(struct asb_policy *policy, struct asb_error *error);
 
-/* Adds a notice for each key that its author must have meant to have an effect, and that has none. */
+/* Adds a notice for each key that its author must have meant to have an effect, and that has none.
+ */
 ASB_MUST_CHECK int asb_network_remark(struct asb_policy *policy);
 
 void asb_network_free(struct asb_network **network);

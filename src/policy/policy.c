@@ -4,10 +4,12 @@
 #include "policy/chain.h"
 #include "policy/compile.h"
 #include "policy/conduct.h"
+#include "policy/furnishings.h"
 #include "policy/layer.h"
 #include "policy/named_files.h"
 #include "policy/narrow.h"
 #include "policy/network_keys.h"
+#include "policy/opening.h"
 #include "policy/pin.h"
 #include "policy/values.h"
 
@@ -35,14 +37,21 @@ static int merge_chain(const struct loader *loader, struct asb_chain *chain)
 
     for (size_t i = chain->count; result == 0 && i-- > 0;) {
         struct asb_settings *layer = &chain->links[i].layer;
+        const char *profile = chain->links[i].profile;
 
-        if (!chain->links[i].built_in)
+        if (profile && asb_list_has(&policy->profiles, profile))
+            continue;
+        if (profile && asb_list_add(&policy->profiles, profile) < 0)
+            result = fail_memory(loader->error);
+        if (!profile)
             result = asb_compile_check(layer, loader->request, loader->error);
         if (result == 0 && chain->trust == ASB_TRUST_NONE &&
             asb_settings_narrow(policy->settings, layer, &policy->notices) < 0)
             result = fail_memory(loader->error);
         if (result == 0)
             result = asb_settings_merge(policy->settings, layer, loader->error);
+        if (result == 0)
+            result = asb_opening_apply(policy, layer, loader->error);
     }
     return result;
 }
@@ -271,6 +280,12 @@ void asb_policy_free(struct asb_policy **policy)
     asb_list_release(&old->redact_patterns);
     asb_list_release(&old->allowed_env);
     asb_conduct_release(old);
+    asb_furnishings_free(&old->furnishings);
+    for (size_t i = 0; i < old->tokens.count; i++)
+        explicit_bzero(old->tokens.items[i], strlen(old->tokens.items[i]));
+    asb_list_release(&old->tokens);
+    asb_list_release(&old->consulted);
+    asb_list_release(&old->profiles);
     asb_network_free(&old->network);
     asb_packages_free(&old->packages);
     asb_identity_settings_release(&old->identity);

@@ -77,7 +77,8 @@ struct asb_policy {
     struct asb_packages *packages; /* never NULL; see policy/packages.h */
     struct asb_identity_settings identity;
     struct asb_approval_settings approval;
-    struct asb_conduct *conduct; /* never NULL; see policy/conduct.h */
+    struct asb_furnishings *furnishings; /* never NULL; see policy/furnishings.h */
+    struct asb_conduct *conduct;         /* never NULL; see policy/conduct.h */
 
     /* Absolute paths of the files it came from or trusts, as named and as resolved. */
     struct asb_list files;
@@ -94,7 +95,10 @@ struct asb_policy {
     struct asb_settings *settings;
     char *workspace;
     char *home;
-    struct asb_list places; /* see links.h */
+    struct asb_list places;    /* see links.h */
+    struct asb_list profiles;  /* the built-in ones that have been merged */
+    struct asb_list consulted; /* files of package clients; they end up in `files` too */
+    struct asb_list tokens;    /* found in those: a credential's name, then its value */
     struct asb_list names;
     struct asb_document *nodes;
 };

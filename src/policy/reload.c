@@ -72,8 +72,9 @@ int asb_policy_reload(const struct asb_policy *running, const struct asb_policy_
                         "'agent-sandbox policy trust %s/%s'",
                         ASB_POLICY_FILE, running->workspace, ASB_POLICY_FILE);
     /* Only the files that the run began with are sealed against it. */
-    for (size_t i = 0; i < fresh->source_count; i++)
-        if (!asb_list_has(&running->files, fresh->files.items[i]))
+    for (size_t i = 0; i < fresh->files.count; i++)
+        if ((i < fresh->source_count || asb_list_has(&fresh->consulted, fresh->files.items[i])) &&
+            !asb_list_has(&running->files, fresh->files.items[i]))
             return asb_fail(error, EPERM,
                             "%s was no part of the policy when the run began, so the sandbox may "
                             "have written it; start a new run",

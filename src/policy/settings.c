@@ -68,6 +68,27 @@ void asb_setting_sort(struct asb_setting *setting)
         qsort(setting->entries, setting->count, sizeof *setting->entries, compare_words);
 }
 
+/* The nodes are the policy's own, and were made a moment ago. */
+static void move_node(const struct asb_node *node, struct asb_origin origin)
+{
+    ((struct asb_node *)node)->origin = origin;
+    for (size_t i = 0; i < node->count; i++)
+        move_node(node->children[i], origin);
+}
+
+void asb_entry_move(struct asb_entry *entry, struct asb_origin origin)
+{
+    entry->origin = origin;
+    move_node(entry->node, origin);
+}
+
+void asb_setting_move(struct asb_setting *setting, struct asb_origin origin)
+{
+    setting->origin = origin;
+    for (size_t i = 0; i < setting->count; i++)
+        asb_entry_move(&setting->entries[i], origin);
+}
+
 int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
@@ -219,17 +240,20 @@ static void remove_replaced(const struct asb_key *key, struct asb_setting *merge
 static int merge_list(const struct asb_key *key, struct asb_setting *merged,
                       struct asb_setting *layer, struct asb_error *error)
 {
-    size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST : key->type == ASB_TYPE_MAPPING ? ASB_MEMBERS_MAX : ASB_ENTRIES_MAX;
+    size_t most = key->type == ASB_TYPE_EXPRESSIONS ? ASB_PATTERNS_MOST
+                  : key->type == ASB_TYPE_MAPPING   ? ASB_MEMBERS_MAX
+                                                    : ASB_ENTRIES_MAX;
     int result = 0;
 
-    if (!key->adds && !(merged->from_profile && layer->from_profile))
+    if (!key->adds && !layer->joins && !(merged->from_profile && layer->from_profile))
         asb_setting_release(merged);
     else if (asb_key_structured(key))
         remove_replaced(key, merged, layer);
     else if (key->type == ASB_TYPE_PATHS && key->adds && merged->count > 0)
         result = spell_out_exceptions(merged, layer);
     merged->origin = layer->origin;
-    merged->from_profile = layer->from_profile;
+    if (!layer->joins)
+        merged->from_profile = layer->from_profile;
     for (size_t i = 0; result == 0 && i < layer->count; i++) {
         result = append(key, merged, &layer->entries[i]);
         if (merged->count > most)
@@ -242,17 +266,32 @@ static int merge_list(const struct asb_key *key, struct asb_setting *merged,
     return result < 0 ? asb_fail_system(error, result, "cannot merge %s", layer->origin.file) : 0;
 }
 
+/* Profiles add up, and so do their names. */
+static void join_names(const struct asb_setting *merged, struct asb_setting *layer)
+{
+    char *joined;
+
+    if (!merged->from_profile || !layer->from_profile || !layer->text ||
+        asprintf(&joined, "%s+%s", merged->text, layer->text) < 0)
+        return;
+    free(layer->text);
+    layer->text = joined;
+}
+
 int asb_settings_merge(struct asb_settings *merged, struct asb_settings *layer,
                        struct asb_error *error)
 {
     int result = 0;
 
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
-        if (!layer->of[id].origin.file || asb_key(id)->type == ASB_TYPE_SOURCE)
+        if (!layer->of[id].origin.file || asb_key(id)->type == ASB_TYPE_SOURCE ||
+            asb_key(id)->spelled_out)
             continue;
         if (asb_key_lists(asb_key(id))) {
             result = merge_list(asb_key(id), &merged->of[id], &layer->of[id], error);
         } else {
+            if (id == ASB_KEY_NAME)
+                join_names(&merged->of[id], &layer->of[id]);
             asb_setting_release(&merged->of[id]);
             merged->of[id] = layer->of[id];
             layer->of[id] = (struct asb_setting){0};

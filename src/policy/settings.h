@@ -22,7 +22,8 @@ struct asb_setting {
     char *text;
     struct asb_entry *entries;
     size_t count;
-    bool from_profile; /* one but the default; their allow lists add up */
+    bool from_profile;      /* one but the default; their allow lists add up */
+    bool joins;             /* this layer's list adds to the inherited one, whatever the key */
     char withheld_hash[65]; /* stands in for the entries, in a policy from a receipt */
 };
 
@@ -36,7 +37,8 @@ ASB_MUST_CHECK int asb_setting_add(struct asb_setting *setting, const char *text
                                    struct asb_origin origin);
 
 /* Appends a copy of `entry`. */
-ASB_MUST_CHECK int asb_setting_add_entry(struct asb_setting *setting, const struct asb_entry *entry);
+ASB_MUST_CHECK int asb_setting_add_entry(struct asb_setting *setting,
+                                         const struct asb_entry *entry);
 
 /* Fills a zeroed `copy`, which shares the nodes and the origins' names. */
 ASB_MUST_CHECK int asb_setting_copy(struct asb_setting *copy, const struct asb_setting *setting);
@@ -46,6 +48,10 @@ ASB_MUST_CHECK int asb_setting_texts(const struct asb_setting *setting, struct a
 
 /* Puts a mapping's members in the order of their keys, so that the order written does not count. */
 void asb_setting_sort(struct asb_setting *setting);
+
+/* Gives a setting that was just parsed, its entries and their nodes another origin. */
+void asb_setting_move(struct asb_setting *setting, struct asb_origin origin);
+void asb_entry_move(struct asb_entry *entry, struct asb_origin origin);
 
 /* Sets the entry's text from its node. */
 ASB_MUST_CHECK int asb_entry_spell(const struct asb_key *key, struct asb_entry *entry);

@@ -44,7 +44,7 @@ void asb_value_describe(struct asb_buffer *out, const struct asb_key *key)
 {
     static const char *const descriptions[] = {
         [ASB_TYPE_SECTION] = "keys and values, such as {processes: 64}",
-        [ASB_TYPE_SOURCE] = "the name of one profile or file",
+        [ASB_TYPE_SOURCE] = "the name of a profile or file, or a list of them",
         [ASB_TYPE_LABEL] = "a short text",
         [ASB_TYPE_COUNT] = "a whole number, or none",
         [ASB_TYPE_SECONDS] = "whole seconds, such as 120 or 2m, or none",
@@ -200,7 +200,7 @@ int asb_value_parse(const struct asb_key *key, const char *text, struct asb_sett
 {
     char word[LABEL_MAX] = {0};
 
-    if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_TEXT || key->type == ASB_TYPE_SOURCE)
+    if (key->type == ASB_TYPE_LABEL || key->type == ASB_TYPE_TEXT)
         return parse_text(key, text, setting, error);
     text += strspn(text, " ");
     size_t length = strlen(text);

@@ -122,11 +122,11 @@ static bool names_credential(const struct asb_context *context, const char *name
     return false;
 }
 
-static bool names_registry(const struct asb_packages *packages, const char *name)
+bool asb_environment_names_registry(const struct asb_policy *policy, const char *name)
 {
     for (size_t i = 0; i < ASB_COUNT(registries); i++)
         if (strcasecmp(name, registries[i].name) == 0)
-            return packages->of[registries[i].ecosystem].index.url != NULL;
+            return policy->packages->of[registries[i].ecosystem].index.url != NULL;
     return false;
 }
 
@@ -140,7 +140,7 @@ static int pass_on(const struct asb_context *context, const char *entry, struct 
         return 0;
     snprintf(name, sizeof name, "%.*s", (int)(equals - entry), entry);
     if (asb_text_among(name, replaced) || names_proxy(name) || names_credential(context, name) ||
-        names_registry(context->policy->packages, name))
+        asb_environment_names_registry(context->policy, name))
         return 0;
     /* Scripts append to these without looking, and what they write would steer later steps. */
     if (asb_text_among(name, asb_runner_file_variables()))
@@ -172,6 +172,14 @@ static bool is_set(char *const *given, const char *name)
         if (asb_text_starts(*given, name) && (*given)[strlen(name)] == '=')
             return true;
     return false;
+}
+
+int asb_environment_set(struct asb_list *environment, const char *name, const char *value)
+{
+    for (size_t i = environment->count; i-- > 0;)
+        if (is_set((char *[]){environment->items[i], NULL}, name))
+            asb_list_remove(environment, environment->items[i]);
+    return asb_list_format(environment, "%s=%s", name, value);
 }
 
 static int advise(const struct asb_context *context, char *const *given, const char *folder,

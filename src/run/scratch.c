@@ -6,17 +6,17 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "broker/broker.h"
+#include "decide/places.h"
 #include "git/home.h"
 #include "ledger/journal.h"
 #include "ledger/store.h"
+#include "run/profile.h"
+#include "run/profile_store.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-
-/* Short, since the path of a Unix socket in it may have only 107 bytes. */
-#define PREFIX "asb-"
 
 static int sweep_entry(void *state, int live, const struct dirent *entry)
 {
@@ -30,7 +30,7 @@ static int sweep_entry(void *state, int live, const struct dirent *entry)
         return 0;
     /* After a reboot the name may be someone else's. */
     if (readlinkat(live, entry->d_name, path, sizeof path - 1) > 0 &&
-        asb_text_starts(asb_path_name(path), PREFIX) && lstat(path, &status) == 0 &&
+        asb_text_starts(asb_path_name(path), ASB_SCRATCH_PREFIX) && lstat(path, &status) == 0 &&
         status.st_uid == geteuid() && asb_remove_tree(AT_FDCWD, path) < 0)
         return 0;
     unlinkat(live, entry->d_name, 0);
@@ -45,7 +45,8 @@ static int make_top(const char *workspace, char path[PATH_MAX])
 
     for (size_t i = 0; i < ASB_COUNT(choices); i++) {
         if (!choices[i] || choices[i][0] != '/' || !realpath(choices[i], path) ||
-            asb_path_below(path, workspace) || asb_path_join(path, path, PREFIX "XXXXXX") < 0)
+            asb_path_below(path, workspace) ||
+            asb_path_join(path, path, ASB_SCRATCH_PREFIX "XXXXXX") < 0)
             continue;
         if (mkdtemp(path))
             return 0;
@@ -79,23 +80,11 @@ int asb_scratch_make(const struct asb_state *state, const char *id, const char *
 /* One that lies below an earlier link is reached through that, which must not be followed here. */
 static int mirror(int home, const char *name, const char *real)
 {
-    ASB_AUTO_CLOSE int folder = fcntl(home, F_DUPFD_CLOEXEC, 0);
-    char components[PATH_MAX];
-    char *rest = components;
+    ASB_AUTO_CLOSE int folder = asb_home_open_parent(home, name);
 
-    if (asb_path_join(components, name, "") < 0)
-        return -ENAMETOOLONG;
-    while (strchr(rest, '/')) {
-        const char *component = strsep(&rest, "/");
-
-        mkdirat(folder, component, 0700);
-        int inner = asb_open_no_links(folder, component, O_PATH | O_DIRECTORY, 0);
-        if (inner < 0)
-            return inner == -ELOOP || inner == -ENOTDIR ? 0 : inner;
-        asb_close(&folder);
-        folder = inner;
-    }
-    return symlinkat(real, folder, rest) == 0 || errno == EEXIST ? 0 : -errno;
+    if (folder < 0)
+        return folder == -ELOOP ? 0 : folder;
+    return symlinkat(real, folder, asb_path_name(name)) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
 struct whole_home {
@@ -188,6 +177,7 @@ void asb_scratch_start_removal(struct asb_scratch *scratch)
 void asb_scratch_release(struct asb_scratch *scratch)
 {
     remove_all(scratch);
+    asb_profile_free(&scratch->kept);
     asb_close(&scratch->claims);
     asb_close(&scratch->live);
 }

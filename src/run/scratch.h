@@ -11,6 +11,7 @@ struct asb_scratch {
     int claims; /* the folder itself, of which the sandbox can reach only what lies below */
     int live;   /* the state's folder of links to scratch, by run id */
     const char *id;
+    struct asb_kept *kept; /* see profile.h */
     bool removing;
     pthread_t remover;
 };

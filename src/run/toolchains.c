@@ -31,6 +31,12 @@ static const char *const under_home[] = {
     ".local/share/pnpm",
     ".cache/node/corepack",
     ".tool-versions",
+    ".bun/install/global",
+    /* Where agents' own installers put them, beside settings and logins that stay hidden. */
+    ".local/share/claude/versions",
+    ".claude/local",
+    ".codex/packages",
+    ".opencode/bin",
     NULL,
 };
 

@@ -1,0 +1,3 @@
+name: node
+allow_network: true
+packages: {clients: [npm]}

@@ -1,0 +1,3 @@
+name: python
+allow_network: true
+packages: {clients: [pip]}
