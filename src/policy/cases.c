@@ -15,7 +15,7 @@ enum {
 };
 
 static int read_action(struct asb_case_action *action, const struct asb_node *const *fields,
-                       struct asb_origin origin, struct asb_error *error)
+                       struct asb_origin origin, bool earlier, struct asb_error *error)
 {
     const char *name = "";
 
@@ -25,7 +25,9 @@ static int read_action(struct asb_case_action *action, const struct asb_node *co
         asb_field_string(fields[METHOD], "method", &action->method, error) < 0 ||
         asb_field_string(fields[PROGRAM], "program", &action->program, error) < 0)
         return -EINVAL;
-    if (asb_action_parse(name, &action->kind, error) < 0)
+    if (earlier && asb_action_is_signal(name))
+        action->kind = ASB_ACTION_SCAN_SIGNAL;
+    else if (asb_action_parse(name, &action->kind, error) < 0)
         return asb_fail_from(error, -EINVAL, fields[ACTION]->origin);
     return 0;
 }
@@ -45,7 +47,7 @@ static int read_earlier(struct asb_case *test, const struct asb_node *node, stru
         return -EINVAL;
     bool just_now = more[1] && more[1]->text && strcmp(more[1]->text, "0") == 0;
 
-    if (read_action(action, fields, node->origin, error) < 0 ||
+    if (read_action(action, fields, node->origin, true, error) < 0 ||
         asb_field_number(more[0], "times", ASB_TYPE_COUNT, &action->times, error) < 0 ||
         asb_field_number(just_now ? NULL : more[1], "seconds_ago", ASB_TYPE_SECONDS,
                          &action->seconds_ago, error) < 0)
@@ -74,7 +76,7 @@ int asb_case_read(struct asb_case *test, const struct asb_node *node, struct asb
     *test = (struct asb_case){0};
     if (asb_fields_read(node, "a test", names, 1 + ARGS, fields, error) < 0 ||
         asb_effect_read(fields[EXPECT], "expect", &test->expect, error) < 0 ||
-        read_action(&test->action, fields + 1, node->origin, error) < 0 ||
+        read_action(&test->action, fields + 1, node->origin, false, error) < 0 ||
         asb_field_string(fields[NAME], "name", &test->name, error) < 0 ||
         asb_field_string(fields[RULE], "rule", &test->rule, error) < 0 ||
         asb_response_read(fields[CONTAIN], "contain", &test->contain, error) < 0 ||

@@ -41,6 +41,7 @@ static const struct asb_choice safer_if_true[] = {{"true", true, 1}, {"false", f
 static const struct asb_choice safer_if_false[] = {{"true", true, 0}, {"false", false, 1}, {0}};
 static const char *const itself[] = {"", NULL};
 static const char *const file_field[] = {"file", NULL};
+static const char *const scan_files[] = {"folder", "ca_file", NULL};
 static const struct asb_choice quorums[] = {
     {"1", 1, 1}, {"2", 2, 2}, {"3", 3, 3}, {"4", 4, 4}, {"5", 5, 5},
     {"6", 6, 6}, {"7", 7, 7}, {"8", 8, 8}, {0},
@@ -185,7 +186,8 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
     [ASB_KEY_ANOMALIES] = {"anomalies", ASB_TYPE_MAPPING, .adds = true,
                            .example = "{network_burst: {threshold: 30, respond: stop}}",
                            .check = asb_anomaly_check, .widens = asb_anomaly_widens},
-    [ASB_KEY_SCAN] = {"scan", ASB_TYPE_MAPPING, .adds = true, .example = "{on_malicious: block}"},
+    [ASB_KEY_SCAN] = {"scan", ASB_TYPE_MAPPING, .adds = true, .example = "{on_malicious: block}",
+                      .files = scan_files, .check = asb_scan_check, .widens = asb_scan_widens},
     [ASB_KEY_APPROVERS] = {"approvers", ASB_TYPE_WORDS, .example = "[alice.key.pub]",
                            .files = itself},
     [ASB_KEY_APPROVALS_REQUIRED] = {"approvals_required", ASB_TYPE_CHOICE, .choices = quorums},
