@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "crypto/sha256.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,6 +19,13 @@ struct hasher {
 static void hash_text(struct hasher *hasher, const char *text)
 {
     asb_sha256_add(&hasher->context, text, strlen(text) + 1);
+}
+
+static void hash_word(struct hasher *hasher, const char *word, bool any_case)
+{
+    for (; any_case && *word; word++)
+        asb_sha256_add(&hasher->context, &(char){(char)tolower((unsigned char)*word)}, 1);
+    hash_text(hasher, word);
 }
 
 static void hash_number(struct hasher *hasher, uint64_t number)
@@ -52,7 +60,27 @@ static size_t next_key(const struct asb_node *mapping, const char *last)
     return least;
 }
 
-static void hash_node(struct hasher *hasher, const struct asb_node *node)
+/* Where letter case makes no difference. */
+enum folding {
+    FOLD_NOTHING, /* a tool's arguments */
+    FOLD_KEYS,
+    FOLD_ALL,
+};
+
+static enum folding folding_under(const char *key, enum folding above)
+{
+    static const char *const choices[] = {"effect",  "action", "contain",
+                                          "respond", "method", "methods"};
+
+    if (above == FOLD_NOTHING || strcasecmp(key, "args") == 0)
+        return FOLD_NOTHING;
+    for (size_t i = 0; i < ASB_COUNT(choices); i++)
+        if (strcasecmp(key, choices[i]) == 0)
+            return FOLD_ALL;
+    return FOLD_KEYS;
+}
+
+static void hash_node(struct hasher *hasher, const struct asb_node *node, enum folding folding)
 {
     const char *last = NULL;
 
@@ -61,15 +89,15 @@ static void hash_node(struct hasher *hasher, const struct asb_node *node)
     if (node->names_file)
         hash_file(hasher, node->text);
     else if (node->kind == ASB_NODE_SCALAR)
-        hash_text(hasher, node->text);
+        hash_word(hasher, node->text, folding == FOLD_ALL);
     for (size_t i = 0; node->kind == ASB_NODE_LIST && i < node->count; i++)
-        hash_node(hasher, node->children[i]);
+        hash_node(hasher, node->children[i], folding);
     for (size_t i = 0; node->kind == ASB_NODE_MAPPING && i < node->count; i += 2) {
         size_t at = next_key(node, last);
 
         last = node->children[at]->text;
-        hash_text(hasher, last);
-        hash_node(hasher, node->children[at + 1]);
+        hash_word(hasher, last, folding != FOLD_NOTHING);
+        hash_node(hasher, node->children[at + 1], folding_under(last, folding));
     }
 }
 
@@ -92,9 +120,9 @@ static void hash_setting(struct hasher *hasher, const struct asb_key *key,
         const struct asb_entry *entry = &setting->entries[i];
 
         if (entry->word)
-            hash_text(hasher, entry->word->text);
+            hash_word(hasher, entry->word->text, true);
         if (asb_key_structured(key) || key->files)
-            hash_node(hasher, entry->node);
+            hash_node(hasher, entry->node, FOLD_KEYS);
         else
             hash_text(hasher, entry->text);
     }

@@ -1,5 +1,8 @@
 #include "policy/narrow.h"
 
+#include "policy/actions.h"
+#include "policy/fields.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -67,6 +70,31 @@ static int narrow_list(const struct asb_settings *merged, enum asb_key_id id,
                            first->origin.line, name ? name : first->text, others, key->name);
 }
 
+/* A checkout or a sub-agent may end its own run, but not revoke a grant or contain later runs. */
+static int cap_responses(const struct asb_key *key, const char *field, struct asb_setting *setting,
+                         struct asb_list *notices)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < setting->count; i++) {
+        const struct asb_node *node = asb_field_find(setting->entries[i].node, field);
+        enum asb_response response;
+
+        if (!node || !node->text || !asb_response_by_name(node->text, &response) ||
+            response == ASB_RESPOND_REPORT || response == ASB_RESPOND_STOP)
+            continue;
+        /* It is the shortest of their names. */
+        stpcpy(node->text, asb_response_name(ASB_RESPOND_STOP));
+        result = asb_list_format(
+            notices, "%s:%u: %s: %s would outlast the run, and is taken as stop", node->origin.file,
+            node->origin.line, field, asb_response_name(response));
+    }
+    /* Several may share the node, through an alias. */
+    for (size_t i = 0; result == 0 && i < setting->count; i++)
+        result = asb_entry_spell(key, &setting->entries[i]);
+    return result;
+}
+
 static bool value_widens(const struct asb_setting *current, const struct asb_setting *wanted)
 {
     if (wanted->choice)
@@ -83,8 +111,12 @@ static bool needs_trust(const struct asb_key *key)
 int asb_settings_narrow(const struct asb_settings *merged, struct asb_settings *layer,
                         struct asb_list *notices)
 {
-    int result = 0;
+    int result =
+        cap_responses(asb_key(ASB_KEY_RULES), "contain", &layer->of[ASB_KEY_RULES], notices);
 
+    if (result == 0)
+        result = cap_responses(asb_key(ASB_KEY_ANOMALIES), "respond", &layer->of[ASB_KEY_ANOMALIES],
+                               notices);
     for (enum asb_key_id id = 0; result == 0 && id < ASB_KEY_COUNT; id++) {
         struct asb_setting *setting = &layer->of[id];
         const struct asb_key *key = asb_key(id);
