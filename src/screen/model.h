@@ -9,7 +9,7 @@
 
 #define ASB_MODEL_FOLDER_VARIABLE "AGENT_SANDBOX_MODEL_DIR"
 
-/* The most bytes in one text. At some 20 ms a kilobyte, the deadline usually comes first. */
+/* The most bytes in one text. At milliseconds a kilobyte, the deadline usually comes first. */
 #define ASB_MODEL_TEXT_LIMIT ((size_t)16 << 20)
 
 struct asb_model_span {
@@ -56,6 +56,9 @@ void asb_model_close(struct asb_model *model);
 
 /* ASB_MODEL_FOLDER_VARIABLE or its default. The folder need not exist. */
 ASB_MUST_CHECK int asb_model_folder(char path[PATH_MAX], struct asb_error *error);
+
+/* False just when asb_model_score() would give -ENOPKG. */
+bool asb_model_installed(void);
 
 struct asb_model_setup {
     const char *from; /* a folder that holds the files, so that nothing is fetched; or NULL */
