@@ -5,9 +5,8 @@ import shutil
 import stat
 
 import pytest
-from scene import BUILD
-
 from jail import Host, Jail
+from scene import BUILD
 
 # Capabilities would let root do more outside than inside.
 HOSTS = [Host("open", unprivileged=True), Host("container", "container", True, 2)]

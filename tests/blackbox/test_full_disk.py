@@ -1,4 +1,4 @@
-"""A disk that fills is found before the command starts, or stops the run. It leaves no silent gap."""
+"""A disk that fills is found before the command starts, or stops the run. It leaves no gap."""
 
 import pytest
 

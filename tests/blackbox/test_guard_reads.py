@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from attempts import attempt
-
 from jail import SECRET
 
 RACE = r"""

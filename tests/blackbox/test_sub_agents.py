@@ -75,7 +75,8 @@ def test_a_child_is_like_any_command(parent):
     parent.put("folder/input", "text\n")
     done = parent.sh(
         "cd folder; umask 027; echo own > $TMPDIR/private\n"
-        "GIVEN=value $SUB -- sh -c 'cat; echo $GIVEN $PWD; ls $TMPDIR; echo err >&2; : > made; exit 7'"
+        "GIVEN=value $SUB -- sh -c "
+        "'cat; echo $GIVEN $PWD; ls $TMPDIR; echo err >&2; : > made; exit 7'"
         " < input > output 2> errors; echo $?\n"
         "head -c 300000 /dev/urandom > bytes; cat bytes | $SUB -- cat | cmp - bytes && echo same\n"
         "$SUB -- no-such-program; echo $?"

@@ -132,7 +132,8 @@ def test_a_password_prompt_in_a_pipeline(console):
 
 
 def test_a_program_that_polls_gets_its_input_in_a_pipeline(console):
-    poll = "import select; print('ready', flush=1); select.select([0], [], []); print('got-' + input())"
+    poll = "import select; print('ready', flush=1); select.select([0], [], []); "
+    poll += "print('got-' + input())"
     console.run(f'python3 -c "{poll}"', "| cat")
     console.expect("ready")
     console.send("word\n")

@@ -1,7 +1,6 @@
 """What the user has installed can be used, but not changed, and brings no secret with it."""
 
 from attempts import attempt, state_of
-
 from jail import SECRET
 
 
