@@ -23,6 +23,8 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_policy_trust,
     &asb_verb_policy_learn,
     &asb_verb_policy_unused,
+    &asb_verb_profile_list,
+    &asb_verb_profile_clear,
     &asb_verb_key_new,
     &asb_verb_grant_issue,
     &asb_verb_grant_delegate,

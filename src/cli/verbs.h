@@ -15,6 +15,8 @@ extern const struct asb_verb asb_verb_diff;
 extern const struct asb_verb asb_verb_undo;
 extern const struct asb_verb asb_verb_policy_check;
 extern const struct asb_verb asb_verb_policy_show;
+extern const struct asb_verb asb_verb_profile_clear;
+extern const struct asb_verb asb_verb_profile_list;
 extern const struct asb_verb asb_verb_policy_trust;
 extern const struct asb_verb asb_verb_policy_learn;
 extern const struct asb_verb asb_verb_policy_unused;
