@@ -8,6 +8,7 @@
 #include "run/admission.h"
 #include "run/control_client.h"
 #include "run/environment.h"
+#include "run/profile.h"
 #include "run/supervise.h"
 #include "run/toolchains.h"
 
@@ -51,6 +52,8 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                                  ASB_SOCKET_VARIABLE "=%s/" ASB_INNER_SOCKET, run->scratch.path);
     if (result == 0)
         result = asb_network_environment(run->desk, &execution->environment);
+    if (result == 0)
+        result = asb_profile_environment(run, &execution->environment);
     if (result < 0)
         return asb_fail_system(error, result, "cannot prepare the command");
 
@@ -94,6 +97,8 @@ static int make_ready(struct execution *execution, struct asb_error *error)
 
     if (result == 0 && !run->before)
         result = asb_run_prepare(run, error);
+    if (result == 0)
+        result = asb_profile_furnish(run, execution->environment.items, error);
     if (result == 0)
         result = asb_jail_await(&execution->plan, &run->jail, error);
     if (result < 0)
@@ -280,6 +285,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
     run->environment = &execution->environment;
     asb_supervise(&supervision, &outcome);
     run->environment = NULL;
+    asb_profile_save(run);
     asb_children_end(run);
     if (outcome.kind == ASB_MESSAGE_FAILED) {
         asb_jail_release(&run->jail);
