@@ -21,6 +21,19 @@ static bool names_role(const struct asb_identity *identity, const struct asb_cla
     return globs->count == 0;
 }
 
+/* A connection or request must not cut itself off by setting the mark that an `after` waits for. */
+static bool is_own_mark(const struct asb_trial *trial, unsigned cell)
+{
+    const struct asb_mark *mark = trial->context->policy->conduct->rules.marks;
+
+    if (!(trial->action->facts & ASB_FACT_AGAIN) || !trial->subject.addressed)
+        return false;
+    while (mark->cell != cell)
+        mark++;
+    return !(mark->targets.kinds & ~ASB_KINDS_NETWORK) &&
+           asb_targets_name_host(&mark->targets, &trial->subject.endpoint);
+}
+
 /* All but its count. */
 static bool clause_holds(struct asb_trial *trial, const struct asb_clause *clause)
 {
@@ -30,6 +43,8 @@ static bool clause_holds(struct asb_trial *trial, const struct asb_clause *claus
     if (clause->waits &&
         (trial->action->facts & ASB_FACT_FORESEEN ? clause->details.broad
                                                   : !asb_trial_recalls(trial, clause->after)))
+        return false;
+    if (clause->waits && clause->details.broad && is_own_mark(trial, clause->after))
         return false;
     return asb_trial_meets(trial, &clause->details, 0);
 }
@@ -168,22 +183,56 @@ static const struct asb_rule *find_restriction(struct asb_trial *trial)
     return gravest;
 }
 
+/* As a match of the name, but a range or address may also match what that resolved to. */
+static bool matches_resolved(const struct asb_targets *targets, const struct asb_endpoint *named,
+                             const char *resolved)
+{
+    struct asb_endpoint address = {.numeric = true, .port = named->port};
+
+    if (!resolved || !asb_ip_parse(resolved, &address.ip))
+        return false;
+    for (size_t i = targets->count; i-- > 0;) {
+        const struct asb_target *target = &targets->others[i];
+
+        if (target->authority && (asb_host_pattern_matches(&target->host, named) ||
+                                  asb_host_pattern_matches(&target->host, &address)))
+            return !target->negated;
+    }
+    return false;
+}
+
+static bool bars_the_way(struct asb_subject *step, const char *resolved,
+                         const struct asb_targets *targets)
+{
+
+    /* A client that uses the proxy variables makes no lookup of its own. */
+    step->kind = ASB_ACTION_NET_LOOKUP;
+    if (!step->endpoint.numeric && asb_targets_match(targets, step))
+        return true;
+    step->kind = ASB_ACTION_NET_CONNECT;
+    return asb_targets_match(targets, step) ||
+           ((targets->kinds & ASB_KIND(NET_CONNECT)) &&
+            matches_resolved(targets, &step->endpoint, resolved));
+}
+
 /*
- * A request needs a connection, so what would deny a new one denies it, though it may come on one
- * that is still open. That one has been counted, and perhaps approved.
+ * What would deny a new lookup or connection denies whatever needs one, even on a connection that
+ * is still open. That one has been counted, and perhaps approved.
  */
 static const struct asb_rule *find_disconnection(struct asb_trial *trial)
 {
     const struct asb_rules *rules = &trial->context->policy->conduct->rules;
     const struct asb_rule *gravest = NULL;
-    struct asb_subject connection = trial->subject;
 
-    connection.kind = ASB_ACTION_NET_CONNECT;
+    if (!trial->subject.addressed || trial->action->kind == ASB_ACTION_NET_LOOKUP)
+        return NULL;
+    struct asb_subject step = trial->subject;
     for (const struct asb_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
         bool counted = false;
 
-        if (rule->effect == ASB_EFFECT_DENY && (rule->targets.kinds & ASB_KIND(NET_CONNECT)) &&
-            is_graver(rule, gravest) && asb_targets_match(&rule->targets, &connection) &&
+        if (rule->effect == ASB_EFFECT_DENY && (rule->targets.kinds & ASB_KINDS_HOST) &&
+            is_graver(rule, gravest) &&
+            bars_the_way(&step, trial->action->address, &rule->targets) &&
             (rule->when.count == 0 || any_holds(trial, &rule->when, &counted)) &&
             !any_holds(trial, &rule->unless, &counted))
             gravest = rule;
@@ -193,9 +242,13 @@ static const struct asb_rule *find_disconnection(struct asb_trial *trial)
 
 const struct asb_rule *asb_trial_restriction(struct asb_trial *trial)
 {
-    const struct asb_rule *own = find_restriction(trial);
-    const struct asb_rule *other =
-        trial->action->kind == ASB_ACTION_HTTP_REQUEST ? find_disconnection(trial) : NULL;
+    const struct asb_rule *own =
+        trial->action->facts & ASB_FACT_AGAIN ? NULL : find_restriction(trial);
+    unsigned looks_up = trial->context->policy->conduct->rules.kinds & ASB_KIND(NET_LOOKUP);
+    /* The index has found what names a new connection itself. */
+    bool settled = trial->action->kind == ASB_ACTION_NET_CONNECT && !looks_up &&
+                   !(trial->action->facts & ASB_FACT_AGAIN);
+    const struct asb_rule *other = settled ? NULL : find_disconnection(trial);
 
     return other && is_graver(other, own) ? other : own;
 }

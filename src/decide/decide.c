@@ -170,7 +170,7 @@ static struct asb_decision decide_in(const struct asb_context *context,
     apply_allowance(&trial, &decision);
 
     const struct asb_decision allowed = decision;
-    if (!(action->facts & ASB_FACT_AGAIN) && !is_by(&listed, ASB_RULE_LISTING))
+    if (!is_by(&listed, ASB_RULE_LISTING))
         apply_restrictions(&trial, &decision);
     if (hides_requests(&trial))
         narrow(&trial, &allowed,

@@ -69,7 +69,7 @@ enum asb_fact {
     ASB_FACT_UNAPPROVED = 1 << 24, /* refused, timed out or nobody to ask: it becomes DENY */
     /*
      * A further question on an action that was admitted, such as a connection's resolved address.
-     * Rules, plans and budgets have had their say, and it is not counted again.
+     * It is not counted, held or charged again; only a rule that denies its connection still binds.
      */
     ASB_FACT_AGAIN = 1 << 25,
     /*

@@ -1,6 +1,8 @@
 #include "ledger/replay.h"
 
+#include "authority/grant.h"
 #include "base/map.h"
+#include "crypto/sha256.h"
 #include "decide/firewall.h"
 #include "decide/history.h"
 #include "ledger/enforce.h"
@@ -12,8 +14,14 @@
 
 /* Facts that say what was asked, and not what the host was like. */
 #define FACTS_OF_THE_QUESTION                                                                      \
-    (ASB_FACT_ENTRY | ASB_FACT_ALIAS | ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED | ASB_FACT_AGAIN |  \
-     ASB_FACT_CLAIMED)
+    (ASB_FACT_ENTRY | ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED | ASB_FACT_CLAIMED)
+
+/* An action that waits for its answer. */
+struct hold {
+    uint8_t digest[ASB_SHA256_SIZE];
+    size_t arguments;
+    unsigned lacking; /* approvals */
+};
 
 struct player {
     struct asb_replay *replay;
@@ -34,8 +42,9 @@ struct player {
 
     struct asb_judgement last; /* its alerts must follow it */
     size_t alerts_seen;
-    struct asb_map approvals; /* the held events that have a yes, which is yet to be used */
+    struct asb_map holds; /* by the index of each one's event */
     uint64_t run_approvals;
+    int64_t charged; /* to the grant, at the least */
     struct asb_buffer path;
 };
 
@@ -173,13 +182,70 @@ static int pass_over(struct player *player, const struct asb_event *event)
     return 0;
 }
 
-static int note_approval(struct player *player, const struct asb_event *event)
+static size_t count_words(const char *const *words)
 {
+    size_t count = 0;
+
+    while (words[count])
+        count++;
+    return count;
+}
+
+static void digest_action(const struct asb_event *event, size_t arguments,
+                          uint8_t digest[ASB_SHA256_SIZE])
+{
+    const char *const parts[] = {asb_event_type_name(event->type),
+                                 event->target,
+                                 event->operation,
+                                 event->source,
+                                 event->method,
+                                 event->args_sha256};
+    const char *const *word = arguments_of(event);
+    struct asb_sha256 hash;
+
+    asb_sha256_start(&hash);
+    for (size_t i = 0; i < ASB_COUNT(parts); i++)
+        asb_sha256_add(&hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
+    /* Once a script has started, its interpreter's words come first, and the detail says so. */
+    if (event->detail && count_words(word) > arguments)
+        word += count_words(word) - arguments;
+    for (; *word; word++)
+        asb_sha256_add(&hash, *word, strlen(*word) + 1);
+    asb_sha256_finish(&hash, digest);
+}
+
+static int note_hold(struct player *player, const struct asb_event *event)
+{
+    if (!asb_decision_holds(&event->decision))
+        return 0;
+    struct hold *hold = asb_map_insert(&player->holds, &event->index, sizeof event->index);
+    if (!hold)
+        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
+    hold->arguments = count_words(arguments_of(event));
+    digest_action(event, hold->arguments, hold->digest);
+    hold->lacking =
+        asb_decision_context(player->contexts, &event->decision)->policy->approval.quorum;
+    return 0;
+}
+
+static void note_approval(struct player *player, const struct asb_event *event)
+{
+    struct hold *hold = asb_map_find(&player->holds, &event->cause, sizeof event->cause);
+
     if (event->cause == 0)
         player->run_approvals++;
-    else if (!asb_map_insert(&player->approvals, &event->cause, sizeof event->cause))
-        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
-    return 0;
+    else if (hold && hold->lacking > 0)
+        hold->lacking--;
+}
+
+static bool lacks_mandate(const struct asb_context *context)
+{
+    const struct asb_identity_settings *demands = &context->policy->identity;
+
+    return !context->parent &&
+           ((demands->require_grant && !context->grant) ||
+            (demands->require_principal &&
+             context->identity->names[ASB_ROLE_PRINCIPAL].proof == ASB_PROOF_CLAIMED));
 }
 
 /* A child run is covered by the approval of an ancestor. */
@@ -197,13 +263,31 @@ static bool lacks_run_approval(const struct player *player)
 static int use_approval(struct player *player, const struct asb_event *event)
 {
     unsigned facts = event->decision.facts;
+    uint8_t digest[ASB_SHA256_SIZE];
 
-    if (!(facts & ASB_FACT_APPROVED) || (facts & ASB_FACT_AGAIN))
+    if (!(facts & (ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED)) || (facts & ASB_FACT_AGAIN))
         return 0;
-    if (!asb_map_find(&player->approvals, &event->cause, sizeof event->cause))
-        return asb_fail(player->error, EBADMSG, "it counts as approved, but no approval was given");
-    asb_map_remove(&player->approvals, &event->cause, sizeof event->cause);
+    const struct hold *hold = asb_map_find(&player->holds, &event->cause, sizeof event->cause);
+    digest_action(event, hold ? hold->arguments : 0, digest);
+    /* Where a long command line is cut depends on what stands before it. */
+    if ((facts & ASB_FACT_APPROVED) &&
+        (!hold || hold->lacking > 0 ||
+         (!event->redacted && memcmp(hold->digest, digest, sizeof digest) != 0)))
+        return asb_fail(player->error, EBADMSG,
+                        "it counts as approved, but no approval was given for it, or too few");
+    asb_map_remove(&player->holds, &event->cause, sizeof event->cause);
     return 0;
+}
+
+/* Other runs spend from a budget too, so one receipt can show only that it was overdrawn. */
+static bool overdraws(struct player *player, const struct asb_event *event,
+                      const struct asb_decision *replayed)
+{
+    if (event->redacted || !replayed->governed || !asb_decision_permits(&event->decision) ||
+        (event->decision.facts & ASB_FACT_AGAIN))
+        return false;
+    int64_t most = asb_grant_leaf(player->contexts[0].grant)->scope.max_actions;
+    return most != ASB_UNSET && ++player->charged > most;
 }
 
 static bool rests_on_host(const struct asb_context *context, struct asb_action action,
@@ -228,7 +312,9 @@ static int replay_action(struct player *player, const struct asb_event *event,
 
     if (choose_context(player, event, &context) < 0 || use_approval(player, event) < 0)
         return -EBADMSG;
-    if (rebuild(player, event, &action) < 0)
+    if ((event->decision.facts & ASB_FACT_AGAIN) && !((1U << kind) & ASB_KINDS_NETWORK))
+        return asb_fail(player->error, EBADMSG, "only a connection or request is decided again");
+    if (note_hold(player, event) < 0 || rebuild(player, event, &action) < 0)
         return -ENOMEM;
     player->blurred |= event->redacted;
     if (!is_decidable(&action))
@@ -240,6 +326,8 @@ static int replay_action(struct player *player, const struct asb_event *event,
             return asb_fail(player->error, EBADMSG, "it does not follow from the earlier actions");
         note(player, ASB_RELIES_ON_HISTORY, event);
     }
+    if (overdraws(player, event, decision))
+        return asb_fail(player->error, EBADMSG, "it is past the grant's max_actions");
     if (decision->read_args)
         note(player, ASB_RELIES_ON_HASH, event);
     if (rests_on_host(&context, action, decision))
@@ -263,6 +351,9 @@ static int replay_command(struct player *player, const struct asb_event *event)
         return -EBADMSG;
     if (event->toolchains < 0 || (size_t)event->toolchains > player->toolchains)
         return asb_fail(player->error, ENODATA, "its toolchains are not among those recorded");
+    if (lacks_mandate(&context))
+        return asb_fail(player->error, EBADMSG,
+                        "the policy requires a grant or a proven principal");
     if (lacks_run_approval(player))
         return asb_fail(player->error, EBADMSG, "it needs approval, and too little was given");
     player->layout.toolchains.count = (size_t)event->toolchains;
@@ -320,7 +411,7 @@ static int play(struct player *player, const struct asb_event *event)
     else if (event->type == ASB_EVENT_CHILD_START)
         player->has_kin |= asb_decision_permits(&event->decision);
     else if (asb_event_is(event, ASB_EVENT_APPROVAL, "given"))
-        return note_approval(player, event);
+        note_approval(player, event);
     return 0;
 }
 
@@ -376,13 +467,14 @@ static void release_player(struct player *player)
     for (size_t i = 0; i < ASB_COUNT(player->terms); i++)
         asb_terms_release(&player->terms[i]);
     asb_policy_free(&player->reloaded);
-    asb_map_release(&player->approvals);
+    asb_map_release(&player->holds);
     asb_buffer_release(&player->path);
 }
 
 int asb_replay_record(struct asb_record *record, struct asb_replay *replay, struct asb_error *error)
 {
-    ASB_AUTO(release_player) struct player player = {replay, error, .approvals.value_size = 1};
+    ASB_AUTO(release_player)
+    struct player player = {replay, error, .holds.value_size = sizeof(struct hold)};
     int result = load(&player, &record->run);
 
     if (result == 0)

@@ -67,7 +67,7 @@ static struct text skip(struct text text, size_t length)
 static bool climbs(const char *value)
 {
     for (const char *at = value; (at = strstr(at, "..")); at++)
-        if ((at == value || strchr("/\\", at[-1])) && strchr("/\\;%", at[2]))
+        if ((at == value || strchr("/\\" SEPARATORS, at[-1])) && strchr("/\\%?#" SEPARATORS, at[2]))
             return true;
     return strcasestr(value, "%2e") || strcasestr(value, "..%");
 }
