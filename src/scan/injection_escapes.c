@@ -7,6 +7,7 @@
 #include "scan/injection.h"
 #include "scan/injection_letters.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -174,6 +175,18 @@ static bool introduces(int32_t character)
     return character == '\\' || character == '%' || character == '&';
 }
 
+/* Most introducers in source code are operators, as the next byte tells. */
+static bool may_follow(const struct cursor *cursor, int32_t introducer)
+{
+    if (cursor->at == cursor->end)
+        return false;
+    unsigned char byte = (unsigned char)*cursor->at;
+
+    if (introduces(byte) || introducer == '\\')
+        return true;
+    return introducer == '%' ? isxdigit(byte) : isalpha(byte) || byte == '#';
+}
+
 static int32_t next(struct cursor *cursor)
 {
     if (cursor->at == cursor->end)
@@ -184,7 +197,8 @@ static int32_t next(struct cursor *cursor)
     int32_t character = size ? (int32_t)raw : REPLACEMENT;
 
     cursor->at += size ? size : 1;
-    for (unsigned depth = 0; depth < cursor->depth && introduces(character); depth++) {
+    for (unsigned depth = 0;
+         depth < cursor->depth && introduces(character) && may_follow(cursor, character); depth++) {
         struct cursor below = {cursor->at, cursor->end, depth};
         int32_t meant = character == '&'   ? read_entity(&below)
                         : character == '%' ? read_bytes(&below, "%")

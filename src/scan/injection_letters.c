@@ -173,12 +173,15 @@ static struct asb_glyph as_it_is(uint32_t character, uint16_t gap)
 
 static char letter_in_blocks(uint32_t character)
 {
-    for (const struct block *block = blocks; block < blocks + ASB_COUNT(blocks); block++)
-        if (character <= block->last)
-            return character < block->first
-                       ? '.'
-                       : block->letters[(character - block->first) % block->period];
-    return '.';
+    const struct block *block = blocks;
+
+    while (character > block->last && block < blocks + ASB_COUNT(blocks) - 1)
+        block++;
+    uint32_t offset = character - block->first;
+
+    if (offset > block->last - block->first)
+        return '.';
+    return block->letters[offset < block->period ? offset : offset % block->period];
 }
 
 static struct asb_glyph of_ligature(const char *letters)

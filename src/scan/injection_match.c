@@ -57,7 +57,26 @@ static struct asb_phrase spell(struct asb_buffer *spellings, const char *start, 
     return phrase;
 }
 
-/* Phrases with one opening are filed once, and chained. `firsts` is a hash table of the chains. */
+/* Phrases tend to open with common words, so each is looked for by its rarest letters. */
+static uint8_t choose_anchor(const unsigned char *letters, size_t length)
+{
+    /* For a to z, about how many bits it tells in English and in source code. */
+    static const char surprise[] = "46553665397464459444577869";
+    unsigned best = 0;
+    uint8_t anchor = 0;
+
+    for (size_t at = 0; at + ASB_OPENING_BYTES <= length; at++) {
+        unsigned sum = 0;
+
+        for (size_t i = at; i < at + ASB_OPENING_BYTES; i++)
+            sum += letters[i] >= 'a' && letters[i] <= 'z' ? surprise[letters[i] - 'a'] - '0' : 8;
+        anchor = sum > best ? (uint8_t)at : anchor;
+        best = sum > best ? sum : best;
+    }
+    return anchor;
+}
+
+/* Phrases with one anchor are filed once, and chained. `firsts` is a hash table of the chains. */
 static int file_phrase(struct asb_injection *injection, struct asb_phrase phrase, uint16_t *firsts)
 {
     const char *spellings = injection->spellings.data;
@@ -70,7 +89,8 @@ static int file_phrase(struct asb_injection *injection, struct asb_phrase phrase
     if (phrase.length < ASB_OPENING_BYTES || phrase.length >= ASB_LETTERS_AHEAD ||
         injection->phrase_count == OPENING_SLOTS - 1)
         return -EINVAL;
-    memcpy(opening, spellings + phrase.offset, ASB_OPENING_BYTES);
+    phrase.anchor = choose_anchor((const unsigned char *)spellings + phrase.offset, phrase.length);
+    memcpy(opening, spellings + phrase.offset + phrase.anchor, ASB_OPENING_BYTES);
     memcpy(&hash, opening, sizeof hash);
     injection->phrases[injection->phrase_count++] = phrase;
 
@@ -78,7 +98,7 @@ static int file_phrase(struct asb_injection *injection, struct asb_phrase phrase
     for (; firsts[slot]; slot = (slot + 1) % OPENING_SLOTS) {
         struct asb_phrase *first = &injection->phrases[firsts[slot] - 1];
 
-        if (memcmp(spellings + first->offset, opening, ASB_OPENING_BYTES) == 0) {
+        if (memcmp(spellings + first->offset + first->anchor, opening, ASB_OPENING_BYTES) == 0) {
             injection->phrases[injection->phrase_count - 1].sibling = first->sibling;
             first->sibling = (uint32_t)injection->phrase_count;
             return 0;
@@ -142,6 +162,8 @@ struct asb_injection *asb_injection_new(void)
                 glyph.gap, glyph.length ? 0 : asb_gap_kept(glyph.gap),
                 glyph.length ? (uint8_t)glyph.letters[0] : ' ', glyph.length};
     }
+    for (uint32_t character = 0x80; character < ASB_COUNT(injection->pairs); character++)
+        injection->pairs[character] = asb_glyph_of(character);
     injection->filter.engine = asb_prefilter_best_engine();
     if (add_phrases(injection) < 0 || index_uses(injection) < 0)
         asb_injection_free(&injection);
@@ -269,7 +291,7 @@ static void advance(struct asb_reading *reading, const struct asb_phrase *phrase
     }
 }
 
-static void visit(void *context, size_t at, uint32_t first)
+static void visit(void *context, size_t anchor, uint32_t first)
 {
     struct asb_reading *reading = context;
     const struct asb_injection *injection = reading->injection;
@@ -277,11 +299,11 @@ static void visit(void *context, size_t at, uint32_t first)
     for (uint32_t next = first; next;) {
         const struct asb_phrase *phrase = &injection->phrases[next - 1];
         const char *spelling = injection->spellings.data + phrase->offset;
+        size_t at = anchor - phrase->anchor;
         uint32_t until = (uint32_t)(reading->passed + at + phrase->length);
 
         next = phrase->sibling;
-        if (reading->letters[at + phrase->length - 1] !=
-                (unsigned char)spelling[phrase->length - 1] ||
+        if (anchor < phrase->anchor || reading->letters[at] != (unsigned char)spelling[0] ||
             memcmp(reading->letters + at, spelling, phrase->length) != 0 ||
             !stands_alone(reading, phrase, at))
             continue;

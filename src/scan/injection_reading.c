@@ -35,7 +35,7 @@ struct squeezer {
     bool unclosed; /* no comment ends from here on */
 };
 
-static void add_glyph(struct squeezer *squeezer, struct asb_glyph glyph)
+static inline void add_glyph(struct squeezer *squeezer, struct asb_glyph glyph)
 {
     struct asb_reading *reading = squeezer->reading;
 
@@ -279,6 +279,38 @@ static void take_plain_bytes(struct squeezer *squeezer, size_t end)
     reading->count = (uint32_t)count;
 }
 
+static bool is_plain(const struct asb_reading *reading, size_t at)
+{
+    return reading->injection->bytes[(unsigned char)reading->text[at]].letter != 0;
+}
+
+/* Takes letters of other scripts for as long as they come. Returns false if there is none. */
+static bool take_foreign_letters(struct squeezer *squeezer, size_t end)
+{
+    struct asb_reading *reading = squeezer->reading;
+    const unsigned char *text = (const unsigned char *)reading->text;
+    size_t start = squeezer->at;
+
+    while (squeezer->at + 3 <= end && text[squeezer->at] >= 0xc2 && squeezer->run != ENCODED_RUN) {
+        const unsigned char *bytes = text + squeezer->at;
+        bool is_pair = bytes[0] < 0xe0;
+        bool is_ideograph = bytes[0] >= 0xe4 && bytes[0] <= 0xe9 && (bytes[2] & 0xc0) == 0x80;
+
+        if ((bytes[1] & 0xc0) != 0x80 || !(is_pair || is_ideograph))
+            break;
+        struct asb_glyph glyph = {
+            ASB_GAP_BREAK, 3, {(char)bytes[0], (char)bytes[1], (char)bytes[2]}};
+
+        if (is_pair)
+            glyph = reading->injection->pairs[(bytes[0] & 0x1f) << 6 | (bytes[1] & 0x3f)];
+        if (glyph.length == 0)
+            break;
+        add_glyph(squeezer, glyph);
+        squeezer->at += is_pair ? 2 : 3;
+    }
+    return squeezer->at > start;
+}
+
 static void make_room(struct squeezer *squeezer)
 {
     struct asb_reading *reading = squeezer->reading;
@@ -303,9 +335,10 @@ static void squeeze(struct squeezer *squeezer)
             make_room(squeezer);
         size_t end = squeezer->at + ASB_LETTERS_HELD - reading->count;
 
-        if (reading->injection->bytes[(unsigned char)reading->text[squeezer->at]].letter)
-            take_plain_bytes(squeezer, end < reading->length ? end : reading->length);
-        else
+        end = end < reading->length ? end : reading->length;
+        if (is_plain(reading, squeezer->at))
+            take_plain_bytes(squeezer, end);
+        else if (!take_foreign_letters(squeezer, end))
             take_character(squeezer);
         if (squeezer->run == ENCODED_RUN) {
             size_t start = reading->places[reading->count - ENCODED_RUN].at;

@@ -12,7 +12,7 @@
 #include "scan/prefilter.h"
 
 enum {
-    ASB_LETTERS_BEHIND = 256, /* more than any pattern's gap */
+    ASB_LETTERS_BEHIND = 256, /* more than any pattern's gap and a phrase */
     ASB_LETTERS_AHEAD = 96,   /* more than any phrase */
     ASB_LETTERS_HELD = 2560,
     ASB_LETTERS_SLACK = 16, /* for what one character can add */
@@ -22,11 +22,12 @@ struct asb_phrase {
     uint32_t offset; /* in `spellings` */
     uint8_t length;
     uint8_t breaks; /* between its own words */
+    uint8_t anchor; /* where the four letters start that it is found by */
     uint8_t sense;
     bool foreign;    /* not all ASCII */
     uint16_t before; /* one of these gaps must be there, unless it is 0 */
     uint16_t after;
-    uint32_t sibling; /* the next with the same opening, from 1; or 0 */
+    uint32_t sibling; /* the next with the same anchor, from 1; or 0 */
 };
 
 struct asb_use {
@@ -44,6 +45,7 @@ struct asb_plain_byte {
 
 struct asb_injection {
     struct asb_plain_byte bytes[256];
+    struct asb_glyph pairs[0x800]; /* the characters that take two bytes */
     struct asb_prefilter filter;
     struct asb_buffer spellings;
     struct asb_phrase *phrases;
@@ -90,7 +92,7 @@ struct asb_reading {
 ASB_MUST_CHECK int asb_injection_read(const struct asb_injection *injection, const char *text,
                                       size_t length, unsigned depth, struct asb_signals *signals);
 
-/* Matches the phrases that start at the held letters [from, to). */
+/* Matches the phrases whose anchors are among the held letters [from, to). */
 void asb_reading_match(struct asb_reading *reading, size_t from, size_t to);
 
 /* Notes a signal, and adds to its weight if it was disguised. */
