@@ -3,12 +3,12 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/batch.h"
 #include "cli/policy_context.h"
 #include "decide/firewall.h"
 #include "decide/rules.h"
 #include "run/survey.h"
 
-#include <jansson.h>
 #include <string.h>
 
 enum {
@@ -18,14 +18,6 @@ enum {
     JSON,
     BATCH,
 };
-
-enum {
-    /* Room for the longest shell text with every byte escaped. */
-    LINE_BYTES_MAX = 8 << 20,
-    READ_BYTES = 64 << 10,
-};
-
-#define UTF8_BOM "\xef\xbb\xbf"
 
 static const struct asb_option options[] = {
     [POLICY] = {"policy", "FILE", "the policy to judge by"},
@@ -41,14 +33,6 @@ struct inspector {
     struct asb_survey survey;
     struct asb_context context;
     char folder[PATH_MAX];
-};
-
-struct batch {
-    const struct inspector *inspector;
-    struct asb_buffer line;
-    struct asb_buffer out;
-    size_t number;
-    int exit_code; /* the worst so far */
 };
 
 static int open_inspector(struct inspector *inspector, const struct asb_arguments *arguments,
@@ -160,118 +144,21 @@ static void add_readable(struct asb_buffer *out, const char *text,
     asb_buffer_add_byte(out, '\n');
 }
 
-/* It says "deny" too, so that a reader who looks no further fails closed. */
-static void add_error(struct batch *batch, const char *message)
+static void refuse(const char *message, struct asb_buffer *out)
 {
-    asb_buffer_add_text(&batch->out, "{\"decision\":\"deny\",\"rule\":null");
-    asb_policy_json_text(&batch->out, "reason", message);
-    asb_buffer_add_text(&batch->out, ",\"parsed\":false");
-    asb_policy_json_text(&batch->out, "error", message);
-    asb_buffer_format(&batch->out, ",\"line\":%zu}\n", batch->number);
-    batch->exit_code = ASB_EXIT_USAGE;
+    asb_buffer_add_text(out, "{\"decision\":\"deny\",\"rule\":null");
+    asb_policy_json_text(out, "reason", message);
+    asb_buffer_add_text(out, ",\"parsed\":false");
 }
 
-/* The one member called "cmd", in any letter case. */
-static const json_t *find_command(json_t *request)
+static int answer_line(void *context, const char *text, size_t length, struct asb_buffer *out)
 {
-    const json_t *command = NULL;
-    const char *key;
-    json_t *value;
+    const struct inspector *inspector = context;
+    struct asb_firewall_answer answer;
 
-    json_object_foreach(request, key, value)
-    {
-        if (strcasecmp(key, "cmd") != 0)
-            continue;
-        if (command)
-            return NULL;
-        command = value;
-    }
-    return command;
-}
-
-static void answer_request(struct batch *batch, const char *line, size_t length)
-{
-    const struct inspector *inspector = batch->inspector;
-    json_error_t fault;
-    json_t *request = json_loadb(
-        line, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &fault);
-    const json_t *command = find_command(request);
-
-    if (!request) {
-        struct asb_error error;
-
-        asb_fail(&error, EINVAL, "the line is not a JSON object: column %d: %s", fault.column,
-                 fault.text);
-        add_error(batch, error.message);
-    } else if (!json_is_string(command)) {
-        add_error(batch, "the line must be an object with one string called \"cmd\"");
-    } else {
-        struct asb_firewall_answer answer;
-
-        asb_firewall_text(&inspector->context, inspector->folder, json_string_value(command),
-                          json_string_length(command), &answer);
-        add_json(&batch->out, &answer);
-        if (batch->exit_code == ASB_EXIT_OK ||
-            (batch->exit_code == ASB_EXIT_UNSURE && exit_code_of(&answer) == ASB_EXIT_REFUSED))
-            batch->exit_code = exit_code_of(&answer);
-    }
-    json_decref(request);
-}
-
-static void answer_line(struct batch *batch)
-{
-    const char *line = asb_buffer_text(&batch->line);
-    size_t start = asb_text_starts(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-
-    batch->number++;
-    start += strspn(line + start, " \t\r");
-    if (asb_buffer_status(&batch->line) < 0)
-        add_error(batch, "the line is longer than 8 MiB");
-    else if (memchr(line, '\0', batch->line.length))
-        add_error(batch, "the line holds a NUL byte; if the input is UTF-16, save it as UTF-8");
-    else if (start < batch->line.length)
-        answer_request(batch, line + start, batch->line.length - start);
-    asb_buffer_truncate(&batch->line, 0);
-}
-
-static void take_bytes(struct batch *batch, const char *bytes, size_t length)
-{
-    for (const char *end; (end = memchr(bytes, '\n', length)); bytes = end + 1) {
-        asb_buffer_add(&batch->line, bytes, (size_t)(end - bytes));
-        answer_line(batch);
-        length -= (size_t)(end + 1 - bytes);
-    }
-    asb_buffer_add(&batch->line, bytes, length);
-}
-
-static void release_batch(struct batch *batch)
-{
-    asb_buffer_release(&batch->line);
-    asb_buffer_release(&batch->out);
-}
-
-/* Answers are written before each read, so a caller may wait for one before it sends more. */
-static int run_batch(const struct inspector *inspector)
-{
-    ASB_AUTO(release_batch) struct batch batch = {inspector, .line.limit = LINE_BYTES_MAX};
-    char bytes[READ_BYTES];
-    ssize_t length;
-
-    do {
-        length = TEMP_FAILURE_RETRY(read(STDIN_FILENO, bytes, sizeof bytes));
-        if (length < 0) {
-            asb_cli_say("cannot read standard input: %s", strerror(errno));
-            return ASB_EXIT_USAGE;
-        }
-        if (length > 0)
-            take_bytes(&batch, bytes, (size_t)length);
-        else
-            answer_line(&batch);
-        if (asb_cli_print(&batch.out, ASB_EXIT_OK) != ASB_EXIT_OK)
-            return ASB_EXIT_USAGE;
-        asb_buffer_truncate(&batch.out, 0);
-    } while (length > 0);
-    return batch.exit_code;
+    asb_firewall_text(&inspector->context, inspector->folder, text, length, &answer);
+    add_json(out, &answer);
+    return exit_code_of(&answer);
 }
 
 static int run(const struct asb_arguments *arguments)
@@ -290,7 +177,8 @@ static int run(const struct asb_arguments *arguments)
     if (open_inspector(&inspector, arguments, &error) < 0)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
     if (!text)
-        return run_batch(&inspector);
+        return asb_batch_run(&(struct asb_batch){"cmd", &inspector, answer_line, refuse},
+                             STDIN_FILENO);
 
     asb_firewall_text(&inspector.context, inspector.folder, text, strlen(text), &answer);
     if (arguments->options[JSON])

@@ -14,6 +14,7 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_verify,
     &asb_verb_inspect,
     &asb_verb_redact,
+    &asb_verb_scan,
     &asb_verb_runs,
     &asb_verb_show,
     &asb_verb_diff,

@@ -2,12 +2,10 @@
 #include "cli/verbs.h"
 
 #include "base/file.h"
-#include "cli/policy_context.h"
-#include "scan/environment.h"
+#include "cli/filter.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -22,29 +20,6 @@ static const struct asb_option options[] = {
     [POLICY] = {"policy", "FILE", "also remove what this policy's redact_patterns match"},
     {0},
 };
-
-static int make_scrubber(const char *file, struct asb_scrubber **scrubber, struct asb_error *error)
-{
-    ASB_AUTO(asb_policy_context_release) struct asb_policy_context context = {0};
-    struct asb_place *place = &context.place;
-    struct asb_error ignored;
-
-    /* Only the patterns matter here, so it need not be a place where a command may run. */
-    if (asb_policy_context_open(&context, NULL, file, &ignored) < 0) {
-        if (!getcwd(place->workspace, sizeof place->workspace))
-            memcpy(place->workspace, "/", sizeof "/");
-        if (asb_home_folder(place->home, &ignored) < 0)
-            memcpy(place->home, "/", sizeof "/");
-    }
-    /* Without a state folder nothing is pinned, and the notices say what that leaves out. */
-    if (!file && asb_policy_context_use_state(&context, &ignored) < 0)
-        context.request.state = NULL;
-    int result = asb_policy_context_load(&context, error);
-
-    if (result < 0)
-        return result;
-    return asb_scrubber_for_environment(environ, &context.policy->redact_patterns, scrubber, error);
-}
 
 /* Waits for input or a pause, and appends what follows from it. Returns 0 at the end of input. */
 static int step(struct asb_scrub_stream *stream, struct asb_buffer *in, struct asb_buffer *out)
@@ -95,10 +70,11 @@ static int copy(struct asb_scrub_stream *stream, struct asb_error *error)
 
 static int run(const struct asb_arguments *arguments)
 {
+    ASB_AUTO(asb_policy_context_release) struct asb_policy_context context = {0};
     ASB_AUTO(asb_scrubber_free) struct asb_scrubber *scrubber = NULL;
     ASB_AUTO(asb_scrub_close) struct asb_scrub_stream *stream = NULL;
     struct asb_error error;
-    int result = make_scrubber(arguments->options[POLICY], &scrubber, &error);
+    int result = asb_filter_open(&context, arguments->options[POLICY], &scrubber, &error);
 
     if (result == 0 && (result = asb_scrub_open(scrubber, &stream)) < 0)
         result = asb_fail_system(&error, result, "cannot start");

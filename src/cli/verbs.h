@@ -9,6 +9,7 @@ extern const struct asb_verb asb_verb_exec;
 extern const struct asb_verb asb_verb_verify;
 extern const struct asb_verb asb_verb_inspect;
 extern const struct asb_verb asb_verb_redact;
+extern const struct asb_verb asb_verb_scan;
 extern const struct asb_verb asb_verb_runs;
 extern const struct asb_verb asb_verb_show;
 extern const struct asb_verb asb_verb_diff;
