@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 /* From Linux 6.6. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -53,7 +54,11 @@ static int prepare(struct asb_broker *broker, pid_t command)
 int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t command,
                    struct asb_broker **broker, struct asb_error *error)
 {
-    *broker = calloc(1, sizeof **broker);
+    /* Most runs never touch most of its tables, and calloc(3) would. */
+    void *memory =
+        mmap(NULL, sizeof **broker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    *broker = memory == MAP_FAILED ? NULL : memory;
     if (!*broker) {
         close(listener);
         return asb_fail_system(error, ENOMEM, "cannot start the broker");
@@ -148,6 +153,6 @@ void asb_broker_free(struct asb_broker **address)
     asb_close(&broker->turn.lock);
     asb_close(&broker->workspace);
     asb_close(&broker->listener);
-    free(broker);
+    munmap(broker, sizeof *broker);
     *address = NULL;
 }

@@ -89,6 +89,12 @@ static void grant(struct builder *builder, const char *path, uint64_t access)
     grant_opened(builder, open(path, O_PATH | O_CLOEXEC), access);
 }
 
+/* A rule is for a folder and all below it, and these two have one. */
+static bool is_runnable_anyway(const char *path)
+{
+    return asb_path_below(path, "/usr") || asb_path_below(path, "/etc");
+}
+
 static void grant_system(struct builder *builder)
 {
     static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
@@ -98,7 +104,7 @@ static void grant_system(struct builder *builder)
     grant(builder, "/usr", RUN);
     grant(builder, "/etc", RUN);
     for (const struct asb_system_place *place = asb_system_places(); place->path; place++)
-        if (!asb_path_below(place->path, "/usr") && !asb_path_below(place->path, "/etc"))
+        if (!is_runnable_anyway(place->path))
             grant(builder, place->path, RUN);
     for (size_t i = 0; i < ASB_COUNT(devices); i++)
         grant(builder, devices[i], USE);
@@ -111,10 +117,13 @@ static void grant_run(struct builder *builder, const struct asb_jail_plan *plan)
     struct stat input;
 
     /* A root had no link in it when it was surveyed, so one that is there now is the sandbox's. */
-    for (size_t i = 0; i < plan->exposures->count; i++)
-        grant_opened(builder,
-                     asb_open_no_links(AT_FDCWD, plan->exposures->items[i].root, O_PATH, 0),
-                     plan->exposures->items[i].writable ? CHANGE : RUN);
+    for (size_t i = 0; i < plan->exposures->count; i++) {
+        const struct asb_exposure *exposure = &plan->exposures->items[i];
+
+        if (exposure->writable || !is_runnable_anyway(exposure->root))
+            grant_opened(builder, asb_open_no_links(AT_FDCWD, exposure->root, O_PATH, 0),
+                         exposure->writable ? CHANGE : RUN);
+    }
     for (size_t i = 0; i < plan->broker.run_count; i++)
         add_rule(builder, builder->rulesets->warden, plan->broker.run_folders[i], CHANGE);
     /* For /dev/stdin. A file in memory takes no rule, and needs none. */

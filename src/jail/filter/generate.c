@@ -14,6 +14,8 @@
 #include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +27,8 @@
 #if __SIZEOF_POINTER__ != 8
 #error "the broker knows only the system calls of 64-bit Linux"
 #endif
+
+#define CALL_NUMBERS 512
 
 /* None of these takes a path to change or read through, an address, or another's process. */
 static const char harmless[] =
@@ -163,13 +167,20 @@ static void check(int result, const char *what)
     }
 }
 
-static void add(scmp_filter_ctx filter, uint32_t action, const char *name, unsigned count,
-                const struct scmp_arg_cmp *comparisons)
+/* Negative for a call that this architecture lacks. */
+static int number_of(const char *name)
 {
     int number = seccomp_syscall_resolve_name(name);
 
-    check(number == __NR_SCMP_ERROR ? -ENOENT : 0, name);
-    /* A negative number is a call that this architecture lacks. */
+    check(number == __NR_SCMP_ERROR || number >= CALL_NUMBERS ? -ENOENT : 0, name);
+    return number;
+}
+
+static void add(scmp_filter_ctx filter, uint32_t action, const char *name, unsigned count,
+                const struct scmp_arg_cmp *comparisons)
+{
+    int number = number_of(name);
+
     if (number >= 0)
         check(seccomp_rule_add_array(filter, action, number, count, comparisons), name);
 }
@@ -180,6 +191,18 @@ static void add_each(scmp_filter_ctx filter, uint32_t action, const char *names)
 
     for (int length; sscanf(names, "%31s%n", name, &length) == 1; names += length)
         add(filter, action, name, 0, NULL);
+}
+
+static void allow_each(bool allowed[CALL_NUMBERS], const char *names)
+{
+    char name[32];
+
+    for (int length; sscanf(names, "%31s%n", name, &length) == 1; names += length) {
+        int number = number_of(name);
+
+        if (number >= 0)
+            allowed[number] = true;
+    }
 }
 
 static void allow_if(scmp_filter_ctx filter, struct condition condition)
@@ -216,12 +239,13 @@ static void add_prctl(scmp_filter_ctx filter)
     allow_unless(filter, "prctl", 0, PR_SET_DUMPABLE);
 }
 
-static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
+static void add_rules(scmp_filter_ctx filter, bool allowed[CALL_NUMBERS],
+                      enum asb_containment containment)
 {
-    add_each(filter, SCMP_ACT_ALLOW, harmless);
+    allow_each(allowed, harmless);
     add_each(filter, SCMP_ACT_ERRNO(ENOSYS), absent);
     for (size_t i = 0; i < ASB_COUNT(harmless_numbers); i++)
-        check(seccomp_rule_add(filter, SCMP_ACT_ALLOW, harmless_numbers[i], 0), "a new call");
+        allowed[harmless_numbers[i]] = true;
     for (size_t i = 0; i < ASB_COUNT(conditions); i++)
         allow_if(filter, conditions[i]);
     allow_pair(filter, "socketpair", AF_UNIX, 0xf, SOCK_STREAM);
@@ -233,32 +257,71 @@ static void add_rules(scmp_filter_ctx filter, enum asb_containment containment)
     add_prctl(filter);
 
     if (containment >= ASB_CONTAINED_SIGNALS) {
-        add_each(filter, SCMP_ACT_ALLOW, signals);
+        allow_each(allowed, signals);
         allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN});
         allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETSIG});
         allow_if(filter, (struct condition){"fcntl", 1, INT, F_SETOWN_EX});
     }
     if (containment == ASB_CONTAINED_ALL)
-        add_each(filter, SCMP_ACT_ALLOW, namespaced);
+        allow_each(allowed, namespaced);
+}
+
+static void write_step(FILE *out, struct sock_filter step)
+{
+    fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+}
+
+/*
+ * Every run waits while the kernel compiles its filter, and libseccomp spends a step on each call.
+ * So those that are always allowed go first, as ranges. Any other reaches what follows these steps.
+ */
+static void write_ranges(FILE *out, const bool allowed[CALL_NUMBERS])
+{
+    enum {
+        LOAD = BPF_LD | BPF_W | BPF_ABS,
+        IF_EQUAL = BPF_JMP | BPF_JEQ | BPF_K,
+        IF_AT_LEAST = BPF_JMP | BPF_JGE | BPF_K,
+    };
+    uint32_t edges[CALL_NUMBERS + 1]; /* by turns, the first of a range and the first after it */
+    int count = 0;
+
+    for (uint32_t number = 0; number <= CALL_NUMBERS; number++)
+        if ((number < CALL_NUMBERS && allowed[number]) != count % 2)
+            edges[count++] = number;
+    check(count + 2 > UINT8_MAX ? -E2BIG : 0, "the length of a jump");
+
+    write_step(out, (struct sock_filter){LOAD, .k = offsetof(struct seccomp_data, arch)});
+    write_step(out, (struct sock_filter){IF_EQUAL, 0, count + 2, seccomp_arch_native()});
+    write_step(out, (struct sock_filter){LOAD, .k = offsetof(struct seccomp_data, nr)});
+    for (int i = 0; i < count; i++) {
+        int to_allow = count - 1 - i;
+
+        /* Past the last edge lies no range, and the next step is the one that allows. */
+        write_step(out, (struct sock_filter){IF_AT_LEAST, to_allow == 0,
+                                             i % 2 ? to_allow : to_allow + 1, edges[i]});
+    }
+    write_step(out, (struct sock_filter){BPF_RET | BPF_K, .k = SCMP_ACT_ALLOW});
 }
 
 static void write_program(FILE *out, enum asb_containment containment)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_NOTIFY);
     FILE *program = tmpfile();
+    bool allowed[CALL_NUMBERS] = {0};
     struct sock_filter step;
 
     check(filter && program ? 0 : -ENOMEM, "starting a filter");
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "other ABIs");
     check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
-    add_rules(filter, containment);
+    add_rules(filter, allowed, containment);
     check(seccomp_export_bpf(filter, fileno(program)), "exporting");
     seccomp_release(filter);
 
     rewind(program);
     fprintf(out, "static const struct sock_filter steps_%d[] = {\n", containment);
+    write_ranges(out, allowed);
     while (fread(&step, sizeof step, 1, program) == 1)
-        fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+        write_step(out, step);
     fprintf(out, "};\n");
     fclose(program);
 }
