@@ -79,7 +79,7 @@ static int parse(const struct asb_verb *verb, int count, char **words,
             return asb_fail(error, EINVAL, "%s needs a value", words[optind - 1]);
         if (found < FIRST_OPTION && optopt > 0 && optopt < FIRST_OPTION)
             return asb_fail(error, EINVAL, "unknown option -%c", optopt);
-        if (found < FIRST_OPTION)
+        if (found < FIRST_OPTION || !verb->options)
             return asb_fail(error, EINVAL, "unknown option %s", words[optind - 1]);
         if (store(verb, found - FIRST_OPTION, arguments, error) < 0)
             return -EINVAL;
