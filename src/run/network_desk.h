@@ -53,11 +53,11 @@ struct asb_circuit {
 
     /* What was allowed so far, which a reloaded policy must allow too. */
     bool admitted;
-    uint64_t cause;            /* the event that admitted it */
+    bool unread;    /* it is a tunnel */
+    bool pinned;    /* it asked for a file with a pinned hash, whose redirects the proxy follows */
+    uint64_t cause; /* the event that admitted it */
     struct asb_list addresses; /* any of which may have won the race */
     char protocol[16];
-    bool unread; /* it is a tunnel */
-    bool pinned; /* it asked for a file with a pinned hash, whose redirects the proxy follows */
     char *method;
     char *url; /* of the latest request */
 

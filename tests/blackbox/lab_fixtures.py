@@ -52,6 +52,7 @@ def one_online(programs, lab):
 def odd(one_online):
     """The ports of proxy_server.py, which is loopback.example.com."""
     script = Path(__file__).with_name("proxy_server.py")
-    server = one_online.spawn([sys.executable, "-B", script, one_online.lab.root])
+    argv = [*one_online.lab.enter(), sys.executable, "-B", script, one_online.lab.root]
+    server = Scene.spawn(one_online, argv)
     ports = map(int, server.stdout.readline().split())
     return dict(zip(["plain", "secure", "counter"], ports, strict=True))

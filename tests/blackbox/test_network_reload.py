@@ -3,6 +3,7 @@
 import json
 import time
 
+from lab import WEB, WEB6
 from networking import refusals, step, tell
 
 pytest_plugins = "lab_fixtures"
@@ -79,3 +80,25 @@ def test_the_workspaces_policy_must_be_trusted_again(one_online):
     await_reloads(one_online, 2)
     assert tell(keeper) == [False, True]
     end(one_online, keeper)
+
+
+def test_every_address_that_was_dialled_must_still_be_allowed(one_online):
+    """The keeper is not told which of them answered first."""
+
+    def rules(*denied):
+        network = {"allowed_domains": ["both.example.com:22"], "denied_addresses": denied}
+        return json.dumps({"allow_network": True, "network": network})
+
+    policy = one_online.put("rules.yaml", rules())
+    script = 'ssh = connect("both.example.com", 22)\npause(len(ssh.makefile().readline()))\n'
+    keeper = step(
+        one_online,
+        script + "pause(has_ended(ssh))",
+        ["exec", "--policy", policy, "--receipt", one_online.receipt],
+    )
+    assert tell(keeper, None)
+    policy.write_text(rules(WEB6))
+    assert tell(keeper) is True
+    end(one_online, keeper)
+    dialled = [e["address"] for e in one_online.events(decision="allow") if "address" in e]
+    assert dialled == [WEB6, WEB]
