@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "policy/network.h"
+#include "run/environment.h"
 #include "run/network_command.h"
 #include "wire/errand.h"
 
@@ -11,6 +12,9 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
+
+/* Claude Code knows a key by its last 20 bytes, and asks about each that it has not seen. */
+#define PLACEHOLDER ASB_PLACEHOLDER_PREFIX "%016" PRIx64 "-is-not-the-real-one"
 
 static const struct asb_credential *find(const struct asb_context *context, const char *variable)
 {
@@ -61,7 +65,7 @@ static int read_source(const struct asb_context *context, const struct asb_crede
         return read_file(credential->file, value, error);
     if (credential->command.count > 0)
         return asb_credential_command_run(context, credential->command.items, value, error);
-    const char *text = getenv(credential->from_env);
+    const char *text = credential->found ?: getenv(credential->from_env);
     if (!text || text[0] == '\0')
         return asb_fail(error, ENOENT,
                         "the variable %s is not set; export it, or name another source with "
@@ -122,8 +126,7 @@ static int add(const struct asb_context *context, const struct asb_credential *c
         return result < 0 ? result : -EINVAL;
     if (getrandom(&random, sizeof random, 0) < 0 ||
         asb_list_add(&credentials->variables, credential->env) < 0 ||
-        asb_list_format(&credentials->placeholders, "agent-sandbox-placeholder-%016" PRIx64,
-                        random) < 0 ||
+        asb_list_format(&credentials->placeholders, PLACEHOLDER, random) < 0 ||
         asb_list_add(&credentials->values, text) < 0)
         return asb_fail_system(error, errno, "cannot keep it");
     return 0;

@@ -27,6 +27,7 @@ struct asb_action asb_circuit_action(const struct asb_circuit *circuit, unsigned
         .kind = ASB_ACTION_NET_CONNECT,
         .target = circuit->target,
         .facts = circuit->facts | facts,
+        .time = asb_clock_ms(CLOCK_REALTIME),
         .program = circuit->program,
         .program_sha256 = circuit->program_sha256[0] ? circuit->program_sha256 : NULL,
     };

@@ -4,6 +4,7 @@
  */
 #include "run/network_desk.h"
 
+#include "policy/conduct.h"
 #include "policy/reload.h"
 
 #include <errno.h>
@@ -46,15 +47,15 @@ static bool forbids(struct asb_desk *desk, struct asb_circuit *circuit,
                     const struct asb_action *action)
 {
     struct asb_decision decision = asb_decide(asb_desk_context(desk), action);
-    struct asb_event event = {.detail = "closed, as the policy has changed"};
+    struct asb_event event = {.detail = "closed, as the policy no longer allows it"};
 
     return !asb_decision_permits(&decision) &&
            asb_desk_judge(desk, circuit, action, &event, NULL) != ASB_COURSE_PROCEED;
 }
 
-static bool forbids_connection(struct asb_desk *desk, struct asb_circuit *circuit)
+static bool forbids_connection(struct asb_desk *desk, struct asb_circuit *circuit, unsigned more)
 {
-    unsigned facts = ASB_FACT_AGAIN | asb_circuit_unread_facts(desk, circuit);
+    unsigned facts = more | ASB_FACT_AGAIN | asb_circuit_unread_facts(desk, circuit);
     struct asb_action action = asb_circuit_action(circuit, facts);
 
     action.protocol = circuit->protocol[0] ? circuit->protocol : NULL;
@@ -74,7 +75,17 @@ static void review(struct asb_desk *desk, struct asb_circuit *circuit)
     struct asb_action request = asb_circuit_request(circuit, ASB_FACT_AGAIN);
 
     if (circuit->admitted && !circuit->closing &&
-        (forbids_connection(desk, circuit) || (circuit->url && forbids(desk, circuit, &request))))
+        (forbids_connection(desk, circuit, 0) ||
+         (circuit->url && forbids(desk, circuit, &request))))
+        asb_circuit_close(desk, circuit);
+}
+
+/* To have had a connection open is no offence, so this is no finding and calls for no containment.
+ */
+static void close_if_lapsed(struct asb_desk *desk, struct asb_circuit *circuit)
+{
+    if (circuit->admitted && !circuit->closing &&
+        forbids_connection(desk, circuit, ASB_FACT_ROUTINE))
         asb_circuit_close(desk, circuit);
 }
 
@@ -164,6 +175,18 @@ static void look_at_ancestors(struct asb_desk *desk)
     asb_desk_each_circuit(desk, asb_circuit_close);
 }
 
+/* Whether what a run does can take away a connection that was allowed. */
+static bool has_rules_that_wait(const struct asb_context *context)
+{
+    for (; context; context = context->parent) {
+        const struct asb_rules *rules = &context->policy->conduct->rules;
+
+        if (rules->mark_count > 0 && (rules->kinds & ASB_KINDS_NETWORK))
+            return true;
+    }
+    return false;
+}
+
 static void hear_timer(struct asb_desk *desk, void *unused)
 {
     uint64_t ticks;
@@ -172,6 +195,8 @@ static void hear_timer(struct asb_desk *desk, void *unused)
     if (read(desk->timer.fd, &ticks, sizeof ticks) < 0)
         return;
     look_at_ancestors(desk);
+    if (has_rules_that_wait(asb_desk_context(desk)))
+        asb_desk_each_circuit(desk, close_if_lapsed);
     if (desk->setup.request)
         look_at_files(desk);
 }
