@@ -37,9 +37,10 @@ static int read_file(struct asb_policy *policy, const struct asb_policy_wish *wi
     if (asb_list_add(&policy->names, wish->name ? wish->name : "--policy") < 0)
         return fail_memory(error);
     int result = asb_layer_parse(layer, wish->bytes, policy->names.items[0], policy->nodes, error);
-    if (result == 0 && extends->text && strcasecmp(extends->text, ASB_DEFAULT_PROFILE) != 0)
-        return asb_fail_at(error, extends->origin,
-                           "a sub-agent's policy always extends its parent's; remove extends");
+    for (size_t i = 0; result == 0 && i < extends->count; i++)
+        if (strcasecmp(extends->entries[i].text, ASB_DEFAULT_PROFILE) != 0)
+            return asb_fail_at(error, extends->origin,
+                               "a sub-agent's policy always extends its parent's; remove extends");
     return result < 0 ? result : asb_compile_check(layer, &where, error);
 }
 

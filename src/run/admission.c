@@ -151,6 +151,10 @@ int asb_admission_check(struct asb_run *run, const char *folder, const char *con
         result = check_containment(run, refusal, error);
     if (result == 0)
         result = asb_plan_check(context, asb_clock_ms(CLOCK_REALTIME), refusal, error);
+    if (result == 0 && run->barred && !(needs_approval(run) && lacks_approval(run, argv))) {
+        *refusal = refused_by(ASB_RULE_QUARANTINE, ASB_FINDING_CONTAINMENT);
+        return asb_fail(error, EACCES, "what barred this run has only just been lifted; try again");
+    }
     if (result < 0 || !needs_approval(run))
         return result;
     /* No token is spent on a command that would be refused with it. */

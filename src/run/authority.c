@@ -76,8 +76,7 @@ int asb_authority_open(struct asb_run *run, const struct asb_run_request *reques
 
     for (size_t i = 0; request->tokens && i < request->tokens->count; i++)
         asb_buffer_format(&run->tokens, "%s\n", request->tokens->items[i]);
-    if (run->plan && !wanted.names[ASB_ROLE_PURPOSE] && !wanted.grant)
-        wanted.names[ASB_ROLE_PURPOSE] = asb_plan_purpose(run->plan);
+    wanted.planned_purpose = run->plan ? asb_plan_purpose(run->plan) : NULL;
     run->grant_file = wanted.grant;
     if (result == 0)
         result = asb_mandate_open(&run->mandate, &wanted, run->policy, &site, &run->state, error);

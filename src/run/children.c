@@ -75,6 +75,16 @@ static int read_order(const struct asb_caller *caller, struct asb_birth *birth,
     return result < 0 ? asb_fail_system(error, result, "cannot keep the command") : 0;
 }
 
+static int check_plan(const struct asb_plan *plan, struct asb_error *error)
+{
+    if (plan->drift_response == ASB_RESPOND_REPORT || plan->drift_response == ASB_RESPOND_STOP)
+        return 0;
+    return asb_fail(
+        error, EINVAL,
+        "a sub-agent's plan cannot respond with %s, which would outlast its run; write stop",
+        asb_response_name(plan->drift_response));
+}
+
 static int derive_authority(const struct asb_run *run, struct asb_birth *birth,
                             struct asb_error *error)
 {
@@ -92,6 +102,8 @@ static int derive_authority(const struct asb_run *run, struct asb_birth *birth,
     if (result == 0 && plan)
         result = asb_plan_parse(plan, asb_order_text(order, ASB_ORDER_PLAN_NAME), &where,
                                 &birth->plan, error);
+    if (result == 0 && plan)
+        result = check_plan(birth->plan, error);
     if (result < 0)
         return result;
     return asb_mandate_delegate(&birth->mandate, &run->mandate, &mandate,

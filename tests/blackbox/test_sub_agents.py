@@ -358,7 +358,11 @@ def test_bad_usage_says_why_and_starts_nothing(one_parent):
     one_parent.put("wrong.yaml", "\nalowed_commands: []")
     one_parent.put("extends.yaml", f"extends: {one_parent.neighbour}/notes.txt")
     one_parent.put(".env", SECRET)
+    steps = [{"action": "process.exec", "target": "touch*"}]
+    drift = {"threshold": 1, "respond": "quarantine"}
+    one_parent.put("lasting.yaml", json.dumps({"purpose": "p", "steps": steps, "drift": drift}))
     cases = {
+        "--plan lasting.yaml": "would outlast its run",
         "--policy wrong.yaml": "wrong.yaml:2: unknown key",
         "--policy extends.yaml": "always extends its parent's",
         "--policy .env": "cannot read .env: Permission denied",
