@@ -170,6 +170,7 @@ static struct asb_run_request request_of(const struct asb_arguments *arguments)
                 .id_token = given[ID_TOKEN],
             },
         .plan = given[PLAN],
+        .command = arguments->operands,
         .outputs =
             {
                 [ASB_OUTPUT_RECEIPT] = given[RECEIPT],
