@@ -248,7 +248,9 @@ static void filter_address(const struct question *question, const struct asb_end
     check_denials(question->network, address, true, decision);
     if (decision->verdict != ASB_VERDICT_ALLOW || !kind ||
         (asb_endpoint_is_loopback(asked) && asb_endpoint_is_loopback(address)) ||
-        is_named(question->network, address, !asked->numeric))
+        is_named(question->network, address, !asked->numeric) ||
+        (!asked->numeric && asb_address_is_private(&address->ip) &&
+         asb_hosts_match(&question->network->private_addresses, asked)))
         return;
     *decision = asb_citing(asb_refused(ASB_RULE_ADDRESS, ASB_FINDING_NETWORK), kind,
                            (struct asb_origin){0});
@@ -290,10 +292,12 @@ static void check_rules(const struct question *question, struct asb_decision *de
 {
     if (question->action->kind == ASB_ACTION_NET_LOOKUP)
         return;
-    struct asb_rules_found found = asb_request_rules_find(question->network, question->action, &question->to);
+    struct asb_rules_found found =
+        asb_request_rules_find(question->network, question->action, &question->to);
     if (found.first && !found.admitting)
         *decision = refused_by(REQUEST_RULES, &found.first->host);
-    else if (found.admitting && asb_request_rule_reads(found.admitting) && is_opaque(question->action))
+    else if (found.admitting && asb_request_rule_reads(found.admitting) &&
+             is_opaque(question->action))
         *decision = refused_by(REQUEST_RULES, &found.admitting->host);
     else if (found.admitting && question->to.path)
         *decision = allowed_by(REQUEST_RULES, &found.admitting->host);
@@ -394,7 +398,8 @@ bool asb_network_needs_requests(const struct asb_context *context,
     struct question question;
 
     for (; context && read_question(context, connection, &question); context = context->parent) {
-        struct asb_rules_found found = asb_request_rules_find(question.network, connection, &question.to);
+        struct asb_rules_found found =
+            asb_request_rules_find(question.network, connection, &question.to);
 
         if ((found.admitting && asb_request_rule_reads(found.admitting)) ||
             asb_packages_registry(context->policy->packages, &question.to.endpoint))
