@@ -21,8 +21,8 @@
 /* Why a sub-agent cannot have an option. */
 static const char *const objections[OPTION_COUNT] = {
     [PROFILE] = "it cannot add to its parent's policy",
-    [ROOT] = "it shares its parent's workspace; " NARROW,
-    [ALLOW_HOST] = "it has its parent's network; " NARROW,
+    [ROOT] = ("it shares its parent's workspace; " NARROW),
+    [ALLOW_HOST] = ("it has its parent's network; " NARROW),
     [PUBLISH] = "only the outermost run can open ports on the host",
     [GRANT] = "a grant's key stays outside; --scope hands on a part of the parent's grant",
     [TRUST] = PARENTS,

@@ -102,6 +102,28 @@ def test_a_refused_command_spends_no_token_and_a_key_within_reach_is_pointed_out
     assert "could read" in done.stderr
 
 
+@pytest.mark.parametrize("why", ["no token", "wrong token", "quarantine", "plan"])
+def test_a_run_that_is_refused_reads_no_credential(one_jail, why):
+    jail = one_jail
+    asked = jail.root / "asked"
+    command = ["sh", "-c", f"touch {asked}; echo pickled-walnut"]
+    credential = {"env": "KEY", "hosts": ["api.test"], "command": command}
+    network = {"allowed_domains": ["api.test"], "credentials": [credential]}
+    jail.keys |= {"allow_network": True, "network": network}
+    assert jail.exec("true").returncode == 0
+    asked.unlink()
+    if why == "quarantine":
+        jail.run("quarantine", "default")
+    elif why == "plan":
+        steps = [{"action": "file.write", "target": ".env"}]
+        jail.flags = ["--plan", jail.put("plan", json.dumps({"purpose": "p", "steps": steps}))]
+    else:
+        require(jail, "alice")
+    if why == "wrong token":
+        jail.flags = ["--approval-token", token(jail, "alice", "false")]
+    assert (jail.exec("true").returncode, asked.exists()) == (126, False)
+
+
 @pytest.mark.parametrize(
     "words",
     [["--", "true"], ["--standing", "--key", "k", "--", "true"], ["a", "b"], ["--ttl", "1h", "a"]],
