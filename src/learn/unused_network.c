@@ -46,6 +46,7 @@ static void credit_connection(const struct use *use, const struct asb_decision *
     if (resolved && !address.numeric && asb_ip_parse(resolved, &address.ip)) {
         address.numeric = true;
         credit_last_match(use, &network->private_addresses, &address);
+        credit_last_match(use, &network->private_addresses, &use->endpoint);
         credit_last_match(use, &network->allowed_addresses, &address);
     }
     credit_last_match(use, &network->denied_addresses, &address);
@@ -64,8 +65,7 @@ static void credit_rules(const struct use *use)
     for (size_t i = 0; i < network->rule_count; i++) {
         alone.rules = &network->rules[i];
         if (asb_host_pattern_matches(&alone.rules->host, &use->endpoint) &&
-            (use->need->kind == ASB_ACTION_HTTP_REQUEST ||
-             !asb_request_rule_reads(alone.rules)) &&
+            (use->need->kind == ASB_ACTION_HTTP_REQUEST || !asb_request_rule_reads(alone.rules)) &&
             asb_need_decide(&policy, use->need).verdict != ASB_VERDICT_DENY)
             use->credit(use->context, rules->entries[i].text);
     }

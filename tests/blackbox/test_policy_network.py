@@ -145,6 +145,15 @@ def test_private_addresses_and_hosts_allow_nothing_by_themselves(oracle):
     oracle.check({"a.test:80": None}, address="10.0.0.2")
 
 
+def test_a_name_in_private_addresses_may_resolve_to_private_ones_and_no_further(oracle):
+    oracle.allow(allowed_domains=["a.test", "b.test"], private_addresses=["a.test:443", "c.test"])
+    expected = {"a.test:443": None, "a.test:80": "address", "b.test:443": "address"}
+    for address in ["10.0.0.2", "100.64.0.1", "127.0.0.1", "fd00::1"]:
+        oracle.check(expected | {"c.test:443": "allowed_domains"}, address=address)
+    for address in ["169.254.0.1", "100.100.100.200", "fd00:ec2::254", "198.18.0.1"]:
+        oracle.check({"a.test:443": "address"}, address=address)
+
+
 def test_the_hosts_ports_and_sockets(scene):
     (scene.root / "link").symlink_to(scene.root / "real")
     (scene.workspace / "planted").symlink_to("/run/docker.sock")
