@@ -143,7 +143,10 @@ void asb_advice_add(struct asb_buffer *out, const struct asb_refusals *group,
     asb_remedies_add(out, group, target, count);
     if (out->length > start)
         return;
-    if (asb_rule_explanation(rule))
+    /* The refusal of a command has given the explanation already. */
+    if (group->type == ASB_EVENT_COMMAND_START && strcmp(rule, ASB_RULE_GRANT) == 0)
+        asb_buffer_add_text(out, "'agent-sandbox grant show' lists what each link covers");
+    else if (asb_rule_explanation(rule))
         asb_buffer_add_text(out, asb_rule_explanation(rule));
     else if (group->type == ASB_EVENT_DRIFT)
         asb_buffer_add_text(out, "if those actions are meant, add steps for them to the plan");
