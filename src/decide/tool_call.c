@@ -235,8 +235,13 @@ static void take_text(struct asb_tool_reader *reader, enum asb_meaning meaning, 
 
 static enum asb_meaning meaning_of(const struct asb_tool_reader *reader, const char *argument)
 {
-    enum asb_meaning meaning = ASB_MEANS_UNKNOWN;
+    const struct asb_setting *mapped =
+        &reader->context->policy->settings->of[ASB_KEY_TOOL_ARGUMENTS];
+    const char *tool = reader->call->name;
+    enum asb_meaning meaning = asb_tool_arguments_find(mapped, tool, argument);
 
+    if (meaning == ASB_MEANS_UNKNOWN)
+        meaning = asb_tool_arguments_find(mapped, asb_tool_own_name(tool), argument);
     if (meaning == ASB_MEANS_UNKNOWN)
         meaning = asb_tool_meaning(&reader->kind, argument);
     if (meaning == ASB_MEANS_SCRIPT)

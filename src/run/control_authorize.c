@@ -6,6 +6,7 @@
 #include "broker/proc.h"
 #include "decide/query.h"
 #include "run/run.h"
+#include "run/tool_steps.h"
 
 #include <string.h>
 
@@ -151,7 +152,8 @@ static void find_program(struct question *question)
         question->query.action.program = question->program;
 }
 
-static void reply(struct asb_caller *caller, const struct asb_decision *decision)
+/* With no `words`, the decision gives its own reason. */
+static void reply(struct asb_caller *caller, const struct asb_decision *decision, const char *words)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer reason = {0};
     struct asb_buffer *out = &caller->reply;
@@ -166,7 +168,7 @@ static void reply(struct asb_caller *caller, const struct asb_decision *decision
     asb_json_text(out, "origin", origin[0] ? origin : NULL);
     asb_json_text(out, "finding", asb_finding_kind(decision->finding)->id);
     asb_decision_explain(&reason, decision);
-    asb_json_text(out, "reason", asb_buffer_text(&reason));
+    asb_json_text(out, "reason", words ? words : asb_buffer_text(&reason));
     if (decision->contain != ASB_RESPOND_REPORT)
         asb_json_text(out, "contain", asb_response_name(decision->contain));
     asb_json_flag(out, "waived", decision->waived);
@@ -196,7 +198,7 @@ static bool decide_with(struct asb_run *run, const struct asb_enforcer *enforcer
     }
     asb_petition_contain(&run->line, &ruling, &event);
     if (ruling.course != ASB_COURSE_HOLD || question->cause != 0) {
-        reply(question->caller, &event.decision);
+        reply(question->caller, &event.decision, NULL);
         return true;
     }
     question->cause = event.index;
@@ -228,6 +230,33 @@ static void on_answer(struct asb_run *run, void *owner)
     decide(run, question);
 }
 
+/* Answers, and returns true, if a call is refused for what its arguments would do. */
+static bool refuse_deeds(struct asb_run *run, const struct question *question)
+{
+    ASB_AUTO(asb_tool_steps_release) struct asb_tool_steps steps = {0};
+    const struct asb_action *action = &question->query.action;
+    ASB_AUTO_FREE char *args = action->args ? json_dumps(action->args, JSON_COMPACT) : NULL;
+    struct asb_tool_use use = {action->target, args, args ? strlen(args) : 0};
+    struct asb_tool_gate gate = {run, .confined = true, .pid = question->pid};
+    struct asb_tool_passage *passage;
+    struct asb_tool_forecast forecast;
+    struct asb_tool_verdict verdict;
+    struct asb_error ignored;
+
+    const struct asb_context *context = &asb_network_borrow(run->desk, &run->enforcer)->context;
+    int result =
+        asb_tool_steps_make(&steps, context, &(struct asb_tool_site){true}, &use, &ignored);
+    if (result == 0)
+        asb_tool_steps_foresee(&steps, context, 0, &forecast);
+    asb_network_give_back(run->desk);
+    if (result == 0 && (forecast.step == steps.count - 1 || asb_decision_holds(&forecast.decision)))
+        return false;
+    asb_tool_gate_enter(&gate, &use, &passage, &verdict);
+    asb_tool_passage_free(&passage);
+    reply(question->caller, &verdict.decision, verdict.reason);
+    return true;
+}
+
 void asb_serve_authorize(struct asb_run *run, struct asb_caller *caller)
 {
     struct question *question = calloc(1, sizeof *question);
@@ -246,5 +275,6 @@ void asb_serve_authorize(struct asb_run *run, struct asb_caller *caller)
     question->query.action.facts |= ASB_FACT_CLAIMED;
     question->pid = asb_caller_introduce(run, caller);
     find_program(question);
-    decide(run, question);
+    if (question->query.action.kind != ASB_ACTION_TOOL_CALL || !refuse_deeds(run, question))
+        decide(run, question);
 }

@@ -8,6 +8,8 @@ const struct asb_request_row *asb_inner_requests(void)
     static const struct asb_request_row requests[] = {
         {"authorize", asb_serve_authorize},
         {ASB_ORDER_REQUEST, asb_serve_exec_request},
+        {ASB_TOOL_BEFORE, asb_serve_tool_before},
+        {ASB_TOOL_AFTER, asb_serve_tool_after},
         {0},
     };
 

@@ -272,8 +272,8 @@ int asb_run_prepare(struct asb_run *run, struct asb_error *error)
 
 static void describe_controls(struct asb_run *run)
 {
-    static const struct asb_controls none = {
-        .rows = {{"confinement", "none"}},
+    const struct asb_controls none = {
+        .rows = {{"confinement", "none"}, {run->continues ? "continues" : NULL, run->continues}},
         .differences = {"no kernel confinement applied: calls were judged by what they declared, "
                         "and what they went on to do was neither seen nor limited"},
     };

@@ -18,6 +18,7 @@
 #include "run/scratch.h"
 #include "run/streams.h"
 #include "run/survey.h"
+#include "run/tool_requests.h"
 
 /* The exit codes of a run that are not its command's. */
 enum {
@@ -63,6 +64,7 @@ struct asb_run {
     struct asb_key *key;
     struct asb_scrubber *scrubber;
     bool unconfined;
+    const char *continues; /* the run whose history an unconfined one starts with; or NULL */
     int landlock;
     struct asb_nest nest;
     struct asb_jail jail; /* of the latest command */
@@ -97,6 +99,7 @@ struct asb_run {
     struct asb_restraint restraint;
     struct asb_holds holds;
     struct asb_prompt prompt;
+    struct asb_tool_requests tools;
 
     struct asb_buffer pointer; /* lines that point at what the firewall refused, for the user */
 

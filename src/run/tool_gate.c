@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "decide/rules.h"
+#include "decide/verdicts.h"
 #include "run/run.h"
 #include "run/tool_steps.h"
 
@@ -88,15 +89,23 @@ static void record_refusal(const struct asb_tool_gate *gate, const struct asb_to
 }
 
 static void refuse_outright(const struct asb_tool_gate *gate, const struct asb_tool_call *call,
-                            const char *rule, const char *problem, struct asb_tool_verdict *verdict)
+                            struct asb_decision decision, const char *problem,
+                            struct asb_tool_verdict *verdict)
 {
     struct asb_error why;
 
     verdict->course = ASB_COURSE_REFUSE;
-    verdict->decision = (struct asb_decision){ASB_VERDICT_DENY, false, ASB_FINDING_TOOL, rule};
+    verdict->decision = decision;
     asb_fail(&why, 0, "the call: %s", problem);
     give_reason(gate->run, verdict, why.message);
     record_refusal(gate, call, NULL, problem, verdict);
+}
+
+static void give_up(const struct asb_tool_passage *passage, const char *problem,
+                    struct asb_tool_verdict *verdict)
+{
+    refuse_outright(&passage->gate, &passage->steps.call,
+                    asb_refused(ASB_RULE_SUPERVISOR, ASB_FINDING_NONE), problem, verdict);
 }
 
 /* A word given at the agent's own prompt will do only where one at a terminal would. */
@@ -193,14 +202,14 @@ static void take_step(struct asb_tool_passage *passage, const struct asb_tool_st
     verdict->course = ASB_COURSE_REFUSE;
     if ((step->command ? enforce_command(passage, step, &event, &answer, &verdict->course)
                        : enforce_action(passage, step, &event, &verdict->course)) < 0) {
-        refuse_outright(gate, &passage->steps.call, ASB_RULE_SUPERVISOR, UNRECORDED, verdict);
+        give_up(passage, UNRECORDED, verdict);
         return;
     }
     bool is_call = step->action.kind == ASB_ACTION_TOOL_CALL;
 
     if (is_call || verdict->course != ASB_COURSE_PROCEED)
         verdict->decision = event.decision;
-    if (is_call)
+    if (is_call || verdict->course == ASB_COURSE_HOLD)
         verdict->event = event.index;
     if (verdict->course != ASB_COURSE_PROCEED)
         explain(passage, step, &answer, verdict);
@@ -264,56 +273,82 @@ static void leave_to_agent(const struct asb_tool_passage *passage,
     verdict->decision = forecast->decision;
     explain(passage, step, &forecast->answer, verdict);
     if (asb_journal_append(passage->gate.run->journal, &event) < 0)
-        refuse_outright(&passage->gate, &passage->steps.call, ASB_RULE_SUPERVISOR, UNRECORDED,
-                        verdict);
+        give_up(passage, UNRECORDED, verdict);
+}
+
+static void refuse_as_foreseen(struct asb_tool_passage *passage,
+                               const struct asb_tool_forecast *forecast,
+                               struct asb_tool_verdict *verdict)
+{
+    const struct asb_tool_step *step = &passage->steps.items[forecast->step];
+
+    if (forecast->unaskable) {
+        verdict->decision = forecast->decision;
+        explain(passage, step, &forecast->answer, verdict);
+        record_refusal(&passage->gate, &passage->steps.call, NULL, forecast->answer.reason,
+                       verdict);
+        return;
+    }
+    take_step(passage, step, verdict);
+    /* Another thread may have changed the history since. */
+    if (verdict->course != ASB_COURSE_REFUSE)
+        give_up(passage, "things changed while it was judged; make it again", verdict);
 }
 
 void asb_tool_gate_enter(const struct asb_tool_gate *gate, const struct asb_tool_use *use,
                          struct asb_tool_passage **opened, struct asb_tool_verdict *verdict)
 {
-    ASB_AUTO(asb_tool_passage_free) struct asb_tool_passage *passage = calloc(1, sizeof *passage);
-    struct asb_error error = {"there is no memory to judge it"};
+    ASB_AUTO(asb_tool_passage_free) struct asb_tool_passage *passage = malloc(sizeof *passage);
     struct asb_tool_forecast forecast;
+    struct asb_error error;
 
     *opened = NULL;
     *verdict = (struct asb_tool_verdict){ASB_COURSE_REFUSE, -1};
     if (!passage) {
-        refuse_outright(gate, &(struct asb_tool_call){0}, ASB_RULE_SUPERVISOR, error.message,
-                        verdict);
+        give_up(&(struct asb_tool_passage){*gate}, "there is no memory to judge it", verdict);
         return;
     }
     *passage = (struct asb_tool_passage){*gate, .waiting = -1};
-    if (prepare(passage, use, &forecast, &error) < 0) {
-        refuse_outright(gate, &passage->steps.call, ASB_RULE_MALFORMED, error.message, verdict);
+    int result = prepare(passage, use, &forecast, &error);
+    if (result < 0) {
+        refuse_outright(gate, &passage->steps.call, asb_tool_steps_refusal(result), error.message,
+                        verdict);
         return;
     }
     size_t last = passage->steps.count - 1;
     bool holds = asb_decision_holds(&forecast.decision);
-    bool halted = asb_hotline_is_halted(&gate->run->line);
 
-    if (halted || (!holds && !asb_decision_permits(&forecast.decision))) {
-        take_step(passage, &passage->steps.items[halted ? last : forecast.step], verdict);
-        /* Another thread may have changed the history since. */
-        if (verdict->course != ASB_COURSE_REFUSE)
-            refuse_outright(gate, &passage->steps.call, ASB_RULE_SUPERVISOR,
-                            "things changed while it was judged; call it again", verdict);
-        return;
-    }
-    if (forecast.unaskable && !gate->confined) {
-        asb_fail(&error, 0, "%s, and too much of it is computed to ask; spell it out",
-                 forecast.answer.reason);
-        refuse_outright(gate, &passage->steps.call, ASB_RULE_SHELL, error.message, verdict);
-        return;
-    }
     passage->first = holds && forecast.step == last ? last : 0;
-    if (holds && may_leave_to_agent(gate))
+    if (asb_hotline_is_halted(&gate->run->line))
+        refuse_as_foreseen(passage, &(struct asb_tool_forecast){last}, verdict);
+    else if (!holds && !asb_decision_permits(&forecast.decision))
+        refuse_as_foreseen(passage, &forecast, verdict);
+    else if (holds && may_leave_to_agent(gate))
         leave_to_agent(passage, &forecast, verdict);
     else
         advance(&passage, verdict);
     if (verdict->course == ASB_COURSE_HOLD) {
         *opened = passage;
         passage = NULL;
+    } else {
+        verdict->answer = -1;
     }
+}
+
+bool asb_tool_passage_stands(const struct asb_tool_passage *passage, const struct asb_tool_use *use)
+{
+    struct asb_tool_passage fresh = {passage->gate};
+    struct asb_tool_forecast forecast;
+    struct asb_error ignored;
+    bool stands = prepare(&fresh, use, &forecast, &ignored) == 0 &&
+                  asb_decision_holds(&forecast.decision) &&
+                  fresh.steps.count == passage->steps.count;
+
+    for (size_t i = 0; stands && i < fresh.steps.count; i++)
+        stands =
+            strcmp(fresh.steps.items[i].action.target, passage->steps.items[i].action.target) == 0;
+    asb_tool_steps_release(&fresh.steps);
+    return stands;
 }
 
 void asb_tool_gate_resume(struct asb_tool_passage **address, struct asb_tool_verdict *verdict)

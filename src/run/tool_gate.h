@@ -37,7 +37,7 @@ struct asb_tool_verdict {
      */
     int answer;
     struct asb_decision decision; /* that settled it */
-    uint64_t event;               /* the index of the tool.call, once the verdict is final */
+    uint64_t event;               /* the index of what is held, or in the end of the tool.call */
     char reason[1024]; /* unless it proceeds: printable sentences for the model, without secrets */
 };
 
@@ -53,6 +53,13 @@ void asb_tool_gate_enter(const struct asb_tool_gate *gate, const struct asb_tool
  * ask, this records that its user agreed.
  */
 void asb_tool_gate_resume(struct asb_tool_passage **passage, struct asb_tool_verdict *verdict);
+
+/*
+ * For a held call that is made again later: whether it still comes to the same actions, and none of
+ * them would now be refused. If not, free the passage and enter anew.
+ */
+bool asb_tool_passage_stands(const struct asb_tool_passage *passage,
+                             const struct asb_tool_use *use);
 
 /* Withdraws the question, as when the call is cancelled. *passage may be NULL, and is cleared. */
 void asb_tool_passage_free(struct asb_tool_passage **passage);

@@ -8,6 +8,7 @@
 #include "decide/places.h"
 #include "decide/query.h"
 #include "decide/rules.h"
+#include "decide/verdicts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,8 +62,8 @@ static int add_step(const struct maker *maker, struct asb_action action)
 }
 
 /*
- * Like realpath(3), but the end need not exist. The links of /proc would lead where they do for us
- * and not for the tool, so a path that enters it stays there.
+ * Like realpath(3), but the end need not exist. A process's links in /proc would lead where they do
+ * for us and not for the tool, so a path that enters one's folder stays there.
  */
 static int follow_links(const char *path, char real[PATH_MAX])
 {
@@ -74,8 +75,10 @@ static int follow_links(const char *path, char real[PATH_MAX])
     stpcpy(real, "/");
     for (char *rest = pending; result == 0 && rest;) {
         const char *name = strsep(&rest, "/");
-        bool in_proc = asb_path_below(real, "/proc");
+        bool in_proc = fnmatch("/proc/[0-9]*", real, 0) == 0;
 
+        if (strcmp(real, "/proc") == 0 && asb_text_ends(name, "self"))
+            name = "0";
         result = asb_path_join(real, real, in_proc && strcmp(name, "..") == 0 ? "root" : name);
         asb_path_normalise(real);
         ssize_t length = result < 0 || in_proc ? -1 : readlink(real, target, sizeof target - 1);
@@ -155,16 +158,18 @@ static bool is_trifle(const struct asb_context *context, const struct asb_action
 /* Adds a step only if what lies below the name, or would, is guarded. */
 static int add_displacement(const struct maker *maker, struct asb_action action)
 {
+    struct asb_action flat = action;
+
     action.facts |= ASB_FACT_LINK | ASB_FACT_ALIAS;
     struct asb_decision decision = asb_decide(maker->context, &action);
 
-    if (decision.verdict == ASB_VERDICT_DENY)
-        return add_step(maker, action);
-    action.facts &= ~ASB_FACT_FOLDER;
-    decision = asb_decide(maker->context, &action);
-    return decision.verdict == ASB_VERDICT_DENY && asb_text_starts(decision.rule, "builtin.")
-               ? add_step(maker, action)
-               : 0;
+    /* Our own files guard the folders above them only against what is no folder. */
+    flat.facts = action.facts & ~ASB_FACT_FOLDER;
+    struct asb_decision fixed = asb_decide(maker->context, &flat);
+
+    if (fixed.verdict == ASB_VERDICT_DENY && asb_text_starts(fixed.rule, "builtin."))
+        return add_step(maker, flat);
+    return decision.verdict == ASB_VERDICT_DENY ? add_step(maker, action) : 0;
 }
 
 static int add_file(const struct maker *maker, const char *path, unsigned traits)
@@ -291,6 +296,21 @@ static int add_place(const struct maker *maker)
     return add_step(maker, query.action);
 }
 
+/* With no kernel in the way, these would let the agent approve its own calls, or drop its hooks. */
+static bool commands_us(const struct asb_deed *deed)
+{
+    static const char *const harmless[] = {"-*",     "help",   "inspect", "authorize", "runs",
+                                           "show",   "diff",   "verify",  "pending",   "scan",
+                                           "redact", "doctor", NULL};
+    static const char *const of_policy[] = {"check", "show", "unused", NULL};
+    char *const *argv = deed->argv.items;
+
+    if (deed->kind != ASB_DEED_PROGRAM || strcmp(asb_path_name(argv[0]), "agent-sandbox") != 0 ||
+        !argv[1] || asb_text_among(argv[1], harmless))
+        return false;
+    return strcmp(argv[1], "policy") != 0 || !argv[2] || !asb_text_among(argv[2], of_policy);
+}
+
 static int add_deed(struct maker *maker)
 {
     char *const *argv = maker->deed->argv.items;
@@ -313,8 +333,12 @@ int asb_tool_steps_make(struct asb_tool_steps *steps, const struct asb_context *
 
     if (result < 0)
         return result;
+    steps->confined = site->confined;
     for (size_t i = 0; result == 0 && i < call->count; i++) {
         maker.deed = &call->deeds[i];
+        if (!site->confined && commands_us(maker.deed))
+            return asb_fail(error, EPERM, "'agent-sandbox %.40s' is for the user to run",
+                            maker.deed->argv.items[1]);
         result = add_deed(&maker);
     }
     maker.deed = NULL;
@@ -324,7 +348,15 @@ int asb_tool_steps_make(struct asb_tool_steps *steps, const struct asb_context *
                                                       .args_sha256 = call->args.sha256});
     if (result == -E2BIG)
         return asb_fail(error, EINVAL, "it comes to more than %d files; name fewer", STEPS_MAX);
-    return result < 0 ? asb_fail_system(error, result, "cannot follow its paths") : 0;
+    if (result < 0)
+        asb_fail_system(error, result, "cannot follow its paths");
+    return result < 0 ? -EINVAL : 0;
+}
+
+struct asb_decision asb_tool_steps_refusal(int result)
+{
+    return result == -EPERM ? asb_refused(ASB_RULE_STATE, ASB_FINDING_TAMPERING)
+                            : asb_refused(ASB_RULE_MALFORMED, ASB_FINDING_TOOL);
 }
 
 void asb_tool_steps_release(struct asb_tool_steps *steps)
@@ -336,40 +368,46 @@ void asb_tool_steps_release(struct asb_tool_steps *steps)
     memset(steps, 0, sizeof *steps);
 }
 
+static void foresee_step(const struct asb_tool_step *step, const struct asb_context *context,
+                         unsigned facts, struct asb_tool_forecast *forecast)
+{
+    struct asb_action action = step->action;
+
+    action.facts |= facts;
+    action.time = asb_clock_ms(CLOCK_REALTIME);
+    if (step->command)
+        asb_firewall_argv(context, step->command->target, step->argv, &forecast->answer);
+    forecast->decision = step->command ? forecast->answer.decision : asb_decide(context, &action);
+}
+
 void asb_tool_steps_foresee(const struct asb_tool_steps *steps, const struct asb_context *context,
                             unsigned facts, struct asb_tool_forecast *forecast)
 {
-    struct asb_firewall_answer answer;
-    bool held = false;
+    size_t held = SIZE_MAX;
+    size_t unmet = SIZE_MAX; /* a held command that no held step has followed yet */
 
     forecast->unaskable = false;
-    for (size_t i = 0; i < steps->count; i++) {
-        const struct asb_tool_step *step = &steps->items[i];
-        struct asb_action action = step->action;
+    for (forecast->step = 0; forecast->step < steps->count; forecast->step++) {
+        const struct asb_tool_step *step = &steps->items[forecast->step];
+        bool ends = step->command || step->action.kind == ASB_ACTION_TOOL_CALL;
 
-        action.facts |= facts;
-        action.time = asb_clock_ms(CLOCK_REALTIME);
-        if (step->command)
-            asb_firewall_argv(context, step->command->target, step->argv, &answer);
-        struct asb_decision decision =
-            step->command ? answer.decision : asb_decide(context, &action);
-        bool holds = asb_decision_holds(&decision);
-        bool refused = !holds && !asb_decision_permits(&decision);
-
-        if (refused || (!held && (holds || i == steps->count - 1))) {
-            forecast->step = i;
-            forecast->decision = decision;
-            if (step->command)
-                forecast->answer = answer;
-        }
-        if (refused) {
-            forecast->unaskable = false;
+        if (ends && unmet != SIZE_MAX && !steps->confined) {
+            foresee_step(&steps->items[forecast->step = unmet], context, facts, forecast);
+            forecast->decision = asb_refused(ASB_RULE_SHELL, ASB_FINDING_COMMAND);
+            forecast->unaskable = true;
             return;
         }
-        if (holds && i < steps->count - 1)
-            forecast->unaskable = step->command;
-        held |= holds;
+        foresee_step(step, context, facts, forecast);
+        if (asb_decision_permits(&forecast->decision))
+            continue;
+        if (!asb_decision_holds(&forecast->decision))
+            return;
+        unmet = step->command ? forecast->step : SIZE_MAX;
+        held = held == SIZE_MAX ? forecast->step : held;
     }
+    forecast->step = held == SIZE_MAX ? steps->count - 1 : held;
+    if (forecast->step < steps->count - 1)
+        foresee_step(&steps->items[held], context, facts, forecast);
 }
 
 void asb_tool_step_explain(struct asb_buffer *out, const struct asb_tool_step *step,
@@ -383,7 +421,11 @@ void asb_tool_step_explain(struct asb_buffer *out, const struct asb_tool_step *s
     };
 
     if (step->command && answer->reason[0]) {
-        asb_buffer_format(out, "%.300s: %s", answer->target, answer->reason);
+        asb_buffer_format(out, "%s %.300s: %s",
+                          answer->kind == ASB_ACTION_PROCESS_EXEC ? "to run" : "to use",
+                          answer->target, answer->reason);
+        if (answer->decision.verdict != decision->verdict)
+            asb_buffer_add_text(out, ", and too much of it is computed to ask; spell it out");
         return;
     }
     asb_buffer_format(out, "to %s %.300s", verbs[step->action.kind],

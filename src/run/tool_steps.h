@@ -23,16 +23,21 @@ struct asb_tool_steps {
     struct asb_tool_call call;
     struct asb_tool_step *items; /* the last is the tool.call */
     size_t count;
+    bool confined;
 };
 
 /*
  * As asb_tool_call_read(). It reads links, and unless the tool is confined lists the folders that
- * a glob names, but opens no file. The steps must then stay where they are.
+ * a glob names, but opens no file. The steps must then stay where they are. -EPERM if
+ * a tool that is not confined would use agent-sandbox to change its own bounds.
  */
 ASB_MUST_CHECK int asb_tool_steps_make(struct asb_tool_steps *steps,
                                        const struct asb_context *context,
                                        const struct asb_tool_site *site,
                                        const struct asb_tool_use *use, struct asb_error *error);
+
+/* The decision that such a failure amounts to. */
+struct asb_decision asb_tool_steps_refusal(int result);
 
 void asb_tool_steps_release(struct asb_tool_steps *steps);
 
@@ -40,10 +45,13 @@ struct asb_tool_forecast {
     size_t step; /* the first that is refused; else the first that is held; else the last */
     struct asb_decision decision;
     struct asb_firewall_answer answer; /* if that step is a command */
-    bool unaskable; /* a command needs approval for something that no step stands for */
+    bool unaskable;                    /* it is refused only for the reason below */
 };
 
-/* Decides every step with `facts` added, and records nothing. */
+/*
+ * Decides every step with `facts` added, and records nothing. Without a kernel to ask later, it
+ * refuses a command that needs approval for something that no step stands for.
+ */
 void asb_tool_steps_foresee(const struct asb_tool_steps *steps, const struct asb_context *context,
                             unsigned facts, struct asb_tool_forecast *forecast);
 
