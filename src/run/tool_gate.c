@@ -65,7 +65,7 @@ static void explain(const struct asb_tool_passage *passage, const struct asb_too
 
 static struct asb_event event_of(const struct asb_tool_gate *gate)
 {
-    return (struct asb_event){.jail = gate->run->commands, .pid = gate->pid};
+    return (struct asb_event){.jail = gate->jail, .pid = gate->pid};
 }
 
 /* Records that the call as a whole was refused. Any `cause` has the finding. */
@@ -309,10 +309,12 @@ void asb_tool_gate_enter(const struct asb_tool_gate *gate, const struct asb_tool
         return;
     }
     *passage = (struct asb_tool_passage){*gate, .waiting = -1};
+    /* With no jail, each call is one of the run's commands, which keeps its events together. */
+    passage->gate.jail = gate->run->unconfined ? ++gate->run->commands : gate->run->commands;
     int result = prepare(passage, use, &forecast, &error);
     if (result < 0) {
-        refuse_outright(gate, &passage->steps.call, asb_tool_steps_refusal(result), error.message,
-                        verdict);
+        refuse_outright(&passage->gate, &passage->steps.call, asb_tool_steps_refusal(result),
+                        error.message, verdict);
         return;
     }
     size_t last = passage->steps.count - 1;

@@ -2,7 +2,7 @@
  * The one way from a call to a tool to a recorded verdict, for hooks, the MCP proxy and whatever
  * else asks. It follows the links in the call's paths, enforces each action that the call implies,
  * and asks for any containment that is due. It never blocks, and any thread of the keeper may use
- * it, each call on one thread at a time.
+ * it, one at a time.
  */
 #pragma once
 
@@ -27,6 +27,8 @@ struct asb_tool_gate {
     const struct asb_list *own; /* folders in which the agent keeps its own notes */
     int64_t since;              /* what the user has made in /tmp since this time is the run's */
     bool agent_asks;            /* the agent can put a question to its user, and heeds the answer */
+
+    int32_t jail; /* private */
 };
 
 struct asb_tool_verdict {
