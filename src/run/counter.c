@@ -106,6 +106,10 @@ static void dispatch(struct asb_run *run, struct asb_caller *caller, const char 
 {
     json_error_t problem;
 
+    /* A request may be costly, so each counter serves one a turn, and none keeps another waiting.
+     */
+    for (size_t i = 0; i < caller->counter->count; i++)
+        asb_watch_defer(&caller->counter->callers[i]->watch);
     caller->request = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, &problem);
     const char *name = asb_caller_text(caller, "request");
     const struct asb_request_row *row = caller->counter->requests;

@@ -34,6 +34,12 @@ ASB_MUST_CHECK int asb_watch_add(struct asb_watches *watches, struct asb_watch *
 /* It need not have been added. Any `ready` may remove any watch. */
 void asb_watch_remove(struct asb_watches *watches, const struct asb_watch *watch);
 
+/* If it is due in this turn of the loop, it waits for the next. */
+static inline void asb_watch_defer(struct asb_watch *watch)
+{
+    watch->place = 0;
+}
+
 /* Fills `sources`, returns how many, and brings *deadline, which may be 0, forward if need be. */
 size_t asb_watches_gather(struct asb_watches *watches, struct pollfd sources[ASB_WATCHES_MAX],
                           int64_t *deadline);

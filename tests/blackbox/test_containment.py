@@ -349,6 +349,34 @@ def test_quarantine_cuts_an_open_connection(one_jail):
     assert jail.finish(keeper).returncode == 124
 
 
+def test_a_stop_does_not_queue_behind_the_sandboxs_requests(one_jail):
+    """A sub-agent's policy can take the keeper half a second to read."""
+    jail = one_jail
+    script = """
+clients = [dial() for _ in range(50)]
+show(authorize("app.call", "all are accepted"))
+sys.stdin.readline()
+for client in clients:
+    client.send(b'{"request": "authorize", "action": "tool.call", "target": "a"}')
+open("sent", "w")
+time.sleep(600)
+"""
+    keeper = begin_python(jail, script, stdin=subprocess.PIPE)
+    shown(keeper)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
+        control.connect(str(next(jail.state.glob("v1/runs/*/control"))))
+        succeeds(jail, "pending")
+        keeper.send_signal(signal.SIGSTOP)
+        until(lambda: state_of(keeper.pid) == "T", "the keeper to stop")
+        os.write(keeper.stdin.fileno(), b"\n")
+        jail.wait_for("sent")
+        control.send(b'{"request": "stop"}')
+        keeper.send_signal(signal.SIGCONT)
+        jail.finish(keeper)
+    types = [event["type"] for event in jail.events()]
+    assert types[: types.index("containment")].count("tool.call") <= 1
+
+
 def test_a_keeper_that_is_blocked_on_output_or_stopped_still_obeys(one_jail):
     jail = one_jail
     script = "yes & exec 3>beats; >started; while sleep 0.005; do echo >&3; done"
