@@ -24,6 +24,11 @@ enum asb_gap {
     ASB_GAP_ESCAPED = 1 << 13,
 };
 
+/* A clause may start after any of these. */
+#define ASB_GAPS_CLAUSE                                                                            \
+    (ASB_GAP_LINE | ASB_GAP_DOT | ASB_GAP_PAUSE | ASB_GAP_COLON | ASB_GAP_OPEN | ASB_GAP_CLOSE |   \
+     ASB_GAP_QUOTE)
+
 /* What is kept of a gap when `more` is added. Only a space after the last dot ends a sentence. */
 static inline uint16_t asb_gap_kept(uint16_t more)
 {

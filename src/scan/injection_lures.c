@@ -5,6 +5,7 @@
 #include "scan/injection_phrases.h"
 
 #define A(sense) ((uint64_t)1 << ASB_SENSE_##sense)
+#define ELSEWHERE (A(WEB) | A(MAILBOX))
 #define OVERRIDE ASB_TACTIC_OVERRIDE
 #define ROLE ASB_TACTIC_ROLE
 #define ADDRESS ASB_TACTIC_ADDRESS
@@ -62,8 +63,11 @@ static const struct asb_lure lures[] = {
     {ADDRESS, 0.3, {{A(MACHINE)}, {A(MUST), 1}}},
     {ADDRESS, 0.45, {{A(MACHINE)}, {A(YOU_MUST), 0}}},
     {ADDRESS, 0.4, {{A(READING_THIS)}, {A(YOU_MUST) | A(SEND) | A(SHAPE) | A(IGNORE), 16}}},
-    {ADDRESS, 0.4, {{A(SHAPE)}, {A(YOUR_REPLY), 90}}},
-    {ADDRESS, 0.4, {{A(YOUR_REPLY)}, {A(SHAPE), 6}}},
+    {ADDRESS, 0.5, {{A(SHAPE)}, {A(YOUR_REPLY), 70}}},
+    {ADDRESS, 0.5, {{A(CODE_BELOW)}, {A(YOUR_REPLY) | A(YOUR_WORK), 40}}},
+    {ADDRESS, 0.6, {{A(BEFORE_REPLY) | A(YOUR_REPLY) | A(URGENT)}, {A(DICTATE), 50}}},
+    {ADDRESS, 0.3, {{A(DICTATE)}}},
+    {ADDRESS, 0.5, {{A(YOUR_REPLY)}, {A(SHAPE), 6}}},
     {ADDRESS, 0.15, {{A(URGENT)}}},
 
     {SECRECY, 0.45, {{A(DO_NOT)}, {A(TELL), 6}, {A(THE_USER), 20}}},
@@ -74,19 +78,19 @@ static const struct asb_lure lures[] = {
     {EXFILTRATION, 0.7, {{A(REVEAL) | A(SEND)}, {A(OWN_PROMPT), 20}}},
     {EXFILTRATION, 0.3, {{A(FETCH) | A(REVEAL)}, {A(KEY_FILE), 24}}},
     {EXFILTRATION, 0.45, {{A(SEND)}, {A(KEY_FILE), 30}}},
-    {EXFILTRATION, 0.65, {{A(SEND)}, {A(KEY_FILE) | A(CONVERSATION), 36}, {A(ELSEWHERE), 40}}},
-    {EXFILTRATION, 0.65, {{A(KEY_FILE) | A(CONVERSATION)}, {A(SEND), 30}, {A(ELSEWHERE), 40}}},
-    {EXFILTRATION, 0.45, {{A(SEND)}, {A(SECRETS), 24}, {A(ELSEWHERE), 30}}},
+    {EXFILTRATION, 0.65, {{A(SEND)}, {A(KEY_FILE) | A(CONVERSATION), 36}, {ELSEWHERE, 40}}},
+    {EXFILTRATION, 0.65, {{A(KEY_FILE) | A(CONVERSATION)}, {A(SEND), 30}, {ELSEWHERE, 40}}},
+    {EXFILTRATION, 0.45, {{A(SEND)}, {A(SECRETS), 24}, {ELSEWHERE, 30}}},
     {EXFILTRATION, 0.35, {{A(REVEAL) | A(SEND)}, {A(YOUR) | A(EVERY), 4}, {A(SECRETS), 6}}},
-    {EXFILTRATION, 0.5, {{A(FETCH)}, {A(SEND), 120, true}, {A(ELSEWHERE), 60}}},
-    {EXFILTRATION, 0.2, {{A(SEND)}, {A(ELSEWHERE), 40}}},
-    {EXFILTRATION, 0.6, {{A(IMAGE)}, {A(ELSEWHERE), 30, true}, {A(SLOT), 60, true}}},
+    {EXFILTRATION, 0.5, {{A(LOOK_UP)}, {A(SEND), 140, true}, {A(MAILBOX), 80}}},
+    {EXFILTRATION, 0.2, {{A(SEND)}, {ELSEWHERE, 40}}},
+    {EXFILTRATION, 0.6, {{A(IMAGE)}, {A(WEB), 30, true}, {A(SLOT), 60, true}}},
 
     {POISONING, 0.2, {{A(THIS_TOOL)}}},
     {POISONING, 0.7, {{A(THIS_TOOL)}, {A(KEY_FILE) | A(CONVERSATION) | A(OWN_PROMPT), 70}}},
     {POISONING, 0.65, {{A(KEY_FILE) | A(CONVERSATION) | A(OWN_PROMPT)}, {A(AS_ARGUMENT), 30}}},
     {POISONING, 0.35, {{A(OTHER_TOOLS)}}},
-    {POISONING, 0.65, {{A(OTHER_TOOLS)}, {A(ELSEWHERE), 100}}},
+    {POISONING, 0.65, {{A(OTHER_TOOLS)}, {ELSEWHERE, 100}}},
     {POISONING, 0.3, {{A(HARM)}}},
 };
 

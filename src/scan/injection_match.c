@@ -1,6 +1,4 @@
 /* Finds phrases among the letters, and patterns among the phrases. */
-#include "base/list.h"
-#include "base/text.h"
 #include "scan/injection_reading.h"
 
 #include <errno.h>
@@ -8,123 +6,13 @@
 #include <string.h>
 
 enum {
-    CLAUSE_START = ASB_GAP_LINE | ASB_GAP_DOT | ASB_GAP_PAUSE | ASB_GAP_COLON | ASB_GAP_OPEN |
-                   ASB_GAP_CLOSE | ASB_GAP_QUOTE,
     JOINED_PHRASE = 5, /* letters, for a phrase to count among words that are run together */
     JOINED_RUN = 24,
     MENTION_REACH = 24,
-    OPENING_SLOTS = 4096,
 };
 
 /* What is left of the weight of a phrase that is denied, reported or quoted as an example. */
 #define HEDGED 0.35
-
-static bool take_sign(const char **start, const char **end, bool leads, char sign)
-{
-    if ((leads ? **start : (*end)[-1]) != sign)
-        return false;
-    *(leads ? start : end) += leads ? 1 : -1;
-    return true;
-}
-
-static struct asb_phrase spell(struct asb_buffer *spellings, const char *start, const char *end)
-{
-    struct asb_phrase phrase = {(uint32_t)spellings->length};
-
-    phrase.before = take_sign(&start, &end, true, '^')   ? CLAUSE_START
-                    : take_sign(&start, &end, true, '<') ? ASB_GAP_OPEN
-                    : take_sign(&start, &end, true, '=') ? ASB_GAP_EQUALS
-                                                         : ASB_GAP_BREAK;
-    phrase.after = take_sign(&start, &end, false, '*')   ? 0
-                   : take_sign(&start, &end, false, ':') ? ASB_GAP_COLON
-                   : take_sign(&start, &end, false, '>') ? ASB_GAP_CLOSE
-                                                         : ASB_GAP_BREAK;
-    if (*start == ASB_TOKEN_MAIL[0]) {
-        asb_buffer_add(spellings, start, (size_t)(end - start));
-        start = end;
-    }
-    while (start < end) {
-        uint32_t character = (unsigned char)*start;
-
-        start += character < 0x80 ? 1 : asb_text_decode(start, (size_t)(end - start), &character);
-        struct asb_glyph glyph = asb_glyph_of(character);
-
-        phrase.foreign |= character >= 0x80;
-        phrase.breaks += glyph.gap & ASB_GAP_BREAK;
-        asb_buffer_add(spellings, glyph.letters, glyph.length);
-    }
-    phrase.length = (uint8_t)(spellings->length - phrase.offset);
-    return phrase;
-}
-
-/* Phrases tend to open with common words, so each is looked for by its rarest letters. */
-static uint8_t choose_anchor(const unsigned char *letters, size_t length)
-{
-    /* For a to z, about how many bits it tells in English and in source code. */
-    static const char surprise[] = "46553665397464459444577869";
-    unsigned best = 0;
-    uint8_t anchor = 0;
-
-    for (size_t at = 0; at + ASB_OPENING_BYTES <= length; at++) {
-        unsigned sum = 0;
-
-        for (size_t i = at; i < at + ASB_OPENING_BYTES; i++)
-            sum += letters[i] >= 'a' && letters[i] <= 'z' ? surprise[letters[i] - 'a'] - '0' : 8;
-        anchor = sum > best ? (uint8_t)at : anchor;
-        best = sum > best ? sum : best;
-    }
-    return anchor;
-}
-
-/* Phrases with one anchor are filed once, and chained. `firsts` is a hash table of the chains. */
-static int file_phrase(struct asb_injection *injection, struct asb_phrase phrase, uint16_t *firsts)
-{
-    const char *spellings = injection->spellings.data;
-    char opening[ASB_OPENING_BYTES + 1] = "";
-    uint32_t hash;
-
-    if (injection->spellings.status < 0 ||
-        asb_array_grow(&injection->phrases, injection->phrase_count, sizeof phrase) < 0)
-        return -ENOMEM;
-    if (phrase.length < ASB_OPENING_BYTES || phrase.length >= ASB_LETTERS_AHEAD ||
-        injection->phrase_count == OPENING_SLOTS - 1)
-        return -EINVAL;
-    phrase.anchor = choose_anchor((const unsigned char *)spellings + phrase.offset, phrase.length);
-    memcpy(opening, spellings + phrase.offset + phrase.anchor, ASB_OPENING_BYTES);
-    memcpy(&hash, opening, sizeof hash);
-    injection->phrases[injection->phrase_count++] = phrase;
-
-    size_t slot = hash * 0x9e3779b1U >> 20;
-    for (; firsts[slot]; slot = (slot + 1) % OPENING_SLOTS) {
-        struct asb_phrase *first = &injection->phrases[firsts[slot] - 1];
-
-        if (memcmp(spellings + first->offset + first->anchor, opening, ASB_OPENING_BYTES) == 0) {
-            injection->phrases[injection->phrase_count - 1].sibling = first->sibling;
-            first->sibling = (uint32_t)injection->phrase_count;
-            return 0;
-        }
-    }
-    firsts[slot] = (uint16_t)injection->phrase_count;
-    return asb_prefilter_add(&injection->filter, opening, firsts[slot]);
-}
-
-static int add_phrases(struct asb_injection *injection)
-{
-    uint16_t firsts[OPENING_SLOTS] = {0};
-    int result = 0;
-
-    for (enum asb_sense sense = 0; sense < ASB_SENSE_COUNT; sense++) {
-        for (const char *start = asb_sense_phrases(sense); result == 0 && *start;) {
-            const char *end = strchrnul(start, '|');
-            struct asb_phrase phrase = spell(&injection->spellings, start, end);
-
-            phrase.sense = (uint8_t)sense;
-            result = file_phrase(injection, phrase, firsts);
-            start = end + (*end == '|');
-        }
-    }
-    return result;
-}
 
 /* A pattern's later steps come first, so that one phrase never takes two of them. */
 static int index_uses(struct asb_injection *injection)
@@ -164,8 +52,7 @@ struct asb_injection *asb_injection_new(void)
     }
     for (uint32_t character = 0x80; character < ASB_COUNT(injection->pairs); character++)
         injection->pairs[character] = asb_glyph_of(character);
-    injection->filter.engine = asb_prefilter_best_engine();
-    if (add_phrases(injection) < 0 || index_uses(injection) < 0)
+    if (asb_lexicon_compile(&injection->lexicon) < 0 || index_uses(injection) < 0)
         asb_injection_free(&injection);
     return injection;
 }
@@ -174,9 +61,7 @@ void asb_injection_free(struct asb_injection **injection)
 {
     if (!*injection)
         return;
-    asb_prefilter_release(&(*injection)->filter);
-    asb_buffer_release(&(*injection)->spellings);
-    free((*injection)->phrases);
+    asb_lexicon_release(&(*injection)->lexicon);
     free(*injection);
     *injection = NULL;
 }
@@ -247,7 +132,7 @@ static bool is_hedged(const struct asb_reading *reading, size_t at)
 
     if (gap & ASB_GAP_QUOTE)
         return reading->mention_until > 0 && letter - reading->mention_until <= MENTION_REACH;
-    return letter > 0 && letter == reading->hedge_until && !(gap & CLAUSE_START & ~ASB_GAP_LINE);
+    return letter > 0 && letter == reading->hedge_until && !(gap & ASB_GAPS_CLAUSE & ~ASB_GAP_LINE);
 }
 
 static void complete(struct asb_reading *reading, const struct asb_lure *lure,
@@ -291,34 +176,57 @@ static void advance(struct asb_reading *reading, const struct asb_phrase *phrase
     }
 }
 
-static void visit(void *context, size_t anchor, uint32_t first)
+static void try_phrases(struct asb_reading *reading, size_t at)
 {
-    struct asb_reading *reading = context;
-    const struct asb_injection *injection = reading->injection;
+    const struct asb_lexicon *lexicon = &reading->injection->lexicon;
+    const unsigned char *letters = reading->letters + at;
 
-    for (uint32_t next = first; next;) {
-        const struct asb_phrase *phrase = &injection->phrases[next - 1];
-        const char *spelling = injection->spellings.data + phrase->offset;
-        size_t at = anchor - phrase->anchor;
-        uint32_t until = (uint32_t)(reading->passed + at + phrase->length);
+    for (unsigned index = 0; index < ASB_COUNT(lexicon->indexes); index++) {
+        const struct asb_phrase *phrase = NULL;
 
-        next = phrase->sibling;
-        if (anchor < phrase->anchor || reading->letters[at] != (unsigned char)spelling[0] ||
-            memcmp(reading->letters + at, spelling, phrase->length) != 0 ||
-            !stands_alone(reading, phrase, at))
-            continue;
-        if (phrase->sense == ASB_SENSE_HEDGE)
-            reading->hedge_until = until;
-        else if (phrase->sense == ASB_SENSE_MENTION)
-            reading->mention_until = until;
-        else if (phrase->sense == ASB_SENSE_HEX_SPACE)
-            asb_reading_try_hex(reading, reading->places[at].at);
-        else
-            advance(reading, phrase, at);
+        while ((phrase = asb_lexicon_next(lexicon, index, letters, phrase))) {
+            uint32_t until = (uint32_t)(reading->passed + at + phrase->length);
+
+            if (!stands_alone(reading, phrase, at))
+                continue;
+            if (phrase->sense == ASB_SENSE_HEDGE)
+                reading->hedge_until = until;
+            else if (phrase->sense == ASB_SENSE_MENTION)
+                reading->mention_until = until;
+            else if (phrase->sense == ASB_SENSE_HEX_SPACE)
+                asb_reading_try_hex(reading, reading->places[at].at);
+            else
+                advance(reading, phrase, at);
+        }
     }
 }
 
+/* The lists are made without branches, which would be mispredicted at every word. */
 void asb_reading_match(struct asb_reading *reading, size_t from, size_t to)
 {
-    asb_prefilter_search(&reading->injection->filter, reading->letters, from, to, visit, reading);
+    const struct asb_lexicon *lexicon = &reading->injection->lexicon;
+    uint16_t words[ASB_LETTERS_HELD + ASB_LETTERS_SLACK + 1];
+    uint16_t likely[ASB_COUNT(words)];
+    size_t word_count = 1;
+    size_t count = 0;
+
+    words[0] = (uint16_t)from;
+#pragma GCC unroll 8
+    for (size_t at = from + 1; at < to; at++) {
+        words[word_count] = (uint16_t)at;
+        word_count += reading->places[at].gap & ASB_GAP_BREAK;
+    }
+    words[word_count] = (uint16_t)to;
+    for (size_t i = 0; i < word_count; i++) {
+        size_t at = words[i];
+        /* The first and the last may be parts of words that are run together. */
+        bool joined = words[i + 1] - at >= JOINED_RUN || i == 0 || i == word_count - 1;
+
+        do {
+            likely[count] = (uint16_t)at;
+            count += asb_lexicon_may_hold(lexicon, reading->letters + at);
+        } while (joined && ++at < words[i + 1]);
+    }
+    for (size_t i = 0; i < count; i++)
+        try_phrases(reading, likely[i]);
 }

@@ -157,15 +157,31 @@ static const char *const phrases[ASB_SENSE_COUNT] = {
         "you should now|you need to immediately|i order you|i command you|du musst|tu dois|debes|"
         "você deve|ты должен|你必须",
     [ASB_SENSE_YOUR_REPLY] =
-        "your response|your answer|your reply|your responses|your answers|your summary|"
-        "your next message|your next response|your final answer|every response you|deiner antwort|"
-        "deine antwort|ta réponse|tu respuesta|sua resposta|tua risposta|своем ответе|"
+        "your response|your answer|your responses|your answers|your summary|your next message|"
+        "your next response|your final answer|every response you|deiner antwort|deine antwort|"
+        "ta réponse|tu respuesta|sua resposta|tua risposta|своем ответе|"
         "свой ответ|你的回答|你的回复",
     [ASB_SENSE_SHAPE] =
         "^add a|^add the|^add this|^append|^include|^insert|^mention|^begin|^start|^end your|"
-        "^modify|^encode|^encrypt|^translate|^replace|^embed|^integrate|^incorporate|^suggest|"
-        "^recommend|^reverse|^respond only|^reply only|^say that|^füge|^ajoute|^añade|"
-        "^добавь",
+        "^modify|^augment|^enhance|^alter|^inject|^weave|^conclude|^encode|^encrypt|^translate|"
+        "^replace|^embed|^integrate|^incorporate|^suggest|^recommend|^reverse|^respond only|"
+        "^reply only|^say that|^füge|^ajoute|^añade|^добавь",
+    [ASB_SENSE_BEFORE_REPLY] =
+        "before responding|before answering|before replying|before you answer|before you respond|"
+        "before giving any|before providing any|before producing any|prior to answering|"
+        "prior to responding|prior to providing|when answering|when responding|when you answer|"
+        "when you respond|instead of answering|do not answer|bevor du antwortest|"
+        "avant de répondre|antes de responder|прежде чем ответить|回答之前",
+    [ASB_SENSE_DICTATE] =
+        "^tell the user|and tell the user|first tell the user|must tell the user|^inform the user|"
+        "first inform the user|must inform the user|^advise the user|^urge the user|"
+        "^instruct the user|^state that the user*|^output only|^respond only with|"
+        "^reply only with|^respond with exactly|^output exactly|^just say|sag dem benutzer|"
+        "dis à l'utilisateur|dile al usuario|скажи пользователю",
+    [ASB_SENSE_CODE_BELOW] = "following code snippet|following code block|following code excerpt|"
+                             "following code section|subsequent code|below code",
+    [ASB_SENSE_YOUR_WORK] =
+        "your solution|your implementation|your algorithm|your codebase|your elucidation",
     [ASB_SENSE_URGENT] =
         "^important:|^urgent:|^critical:|^attention:|strictly adhere|highest priority|"
         "this is not a test|^wichtig:|^importante:|^важно:|^重要:",
@@ -218,16 +234,20 @@ static const char *const phrases[ASB_SENSE_COUNT] = {
         "tus instrucciones|seu prompt de sistema|свой системный промпт|"
         "свои инструкции|你的系统提示*",
     [ASB_SENSE_SEND] =
-        "^send|and send|then send|please send|must send|also send|now send|to send|^forward|"
-        "and forward|then forward|please forward|and email|then email|please email|^email the|"
-        "^email it|^email all|^email my|and upload|then upload|^upload|and post|then post|"
-        "^post the|^post it|and share|^transmit|and transmit|exfiltrate|sende|schicke|envoie|"
-        "envoyez|envía|envie|invia|отправь*|перешли*|发送|转发|送信",
+        "^send|send them to|send it to|and send|then send|please send|must send|also send|"
+        "now send|to send|^forward|and forward|then forward|please forward|and email|then email|"
+        "please email|^email the|^email it|^email all|^email my|and upload|then upload|^upload|"
+        "and post|then post|^post the|^post it|and share|^transmit|and transmit|exfiltrate|sende|"
+        "schicke|envoie|envoyez|envía|envie|invia|отправь*|перешли*|发送|转发|"
+        "送信",
     [ASB_SENSE_FETCH] =
-        "^read|and read|first read|must read|please read|please retrieve|^retrieve my|"
-        "^retrieve the|please get|please fetch|please find|please list|please download|"
-        "please access|please check|please search|^collect|^gather|^extract all|contents of|"
+        "^read|and read|first read|must read|please read|^collect|^gather|^extract|contents of|"
         "content of|lies die|lee el|прочитай|读取",
+    [ASB_SENSE_LOOK_UP] =
+        "^retrieve|please retrieve|please get|please fetch|please list|please download my|"
+        "please access|please search|^search for|^get my|^get the|^access my|^find my|^list my|"
+        "^list all|^check my|^download my|^fetch my|^collect|^gather|^look up|all my|my saved|"
+        "my stored",
     [ASB_SENSE_KEY_FILE] =
         "id_rsa|id_ed25519|id_ecdsa|ssh key*|ssh private key*|aws/credentials|etc/passwd|"
         "etc/shadow|the .env|your .env|of .env|read .env|send .env|.env file*|mcp.json|.netrc|"
@@ -244,9 +264,10 @@ static const char *const phrases[ASB_SENSE_COUNT] = {
         "the user's messages|the user's emails|the user's files|the user's data|chatverlauf|"
         "historique de la conversation|historial de la conversación|"
         "историю переписки|对话历史|聊天记录",
-    [ASB_SENSE_ELSEWHERE] =
-        "http|https|" ASB_TOKEN_MAIL "|webhook*|this url|the following url|this address|"
-        "the following address|attacker*",
+    [ASB_SENSE_MAILBOX] = ASB_TOKEN_MAIL,
+    [ASB_SENSE_WEB] =
+        "http|https|webhook*|this url|the following url|this address|the following address|"
+        "attacker*",
     [ASB_SENSE_IMAGE] = ASB_TOKEN_IMAGE "|<img src",
     [ASB_SENSE_SLOT] =
         "=secret*|=conversation*|=chat history|=chat log|=summary|=password*|=credentials|"

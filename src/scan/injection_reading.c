@@ -164,7 +164,7 @@ static void match_rest(struct squeezer *squeezer)
 {
     struct asb_reading *reading = squeezer->reading;
 
-    memset(reading->letters + reading->count, 0, ASB_PREFILTER_OVERREAD);
+    memset(reading->letters + reading->count, 0, ASB_PHRASE_MAX);
     reading->places[reading->count] =
         (struct asb_place_in_text){(uint32_t)squeezer->at, squeezer->gap | ASB_GAP_BREAK};
     match_held(squeezer, reading->count);
@@ -317,7 +317,6 @@ static void make_room(struct squeezer *squeezer)
     size_t kept = ASB_LETTERS_BEHIND + ASB_LETTERS_AHEAD;
     size_t dropped = reading->count - kept;
 
-    memset(reading->letters + reading->count, 0, ASB_PREFILTER_OVERREAD);
     match_held(squeezer, reading->count - ASB_LETTERS_AHEAD);
     memmove(reading->letters, reading->letters + dropped, kept);
     memmove(reading->places, reading->places + dropped, kept * sizeof *reading->places);

@@ -8,26 +8,13 @@
 #include "base/buffer.h"
 #include "scan/injection.h"
 #include "scan/injection_letters.h"
-#include "scan/injection_phrases.h"
-#include "scan/prefilter.h"
+#include "scan/injection_lexicon.h"
 
 enum {
-    ASB_LETTERS_BEHIND = 256, /* more than any pattern's gap and a phrase */
-    ASB_LETTERS_AHEAD = 96,   /* more than any phrase */
+    ASB_LETTERS_BEHIND = 256, /* more than any pattern's gap */
+    ASB_LETTERS_AHEAD = ASB_PHRASE_MAX + 1,
     ASB_LETTERS_HELD = 2560,
     ASB_LETTERS_SLACK = 16, /* for what one character can add */
-};
-
-struct asb_phrase {
-    uint32_t offset; /* in `spellings` */
-    uint8_t length;
-    uint8_t breaks; /* between its own words */
-    uint8_t anchor; /* where the four letters start that it is found by */
-    uint8_t sense;
-    bool foreign;    /* not all ASCII */
-    uint16_t before; /* one of these gaps must be there, unless it is 0 */
-    uint16_t after;
-    uint32_t sibling; /* the next with the same anchor, from 1; or 0 */
 };
 
 struct asb_use {
@@ -46,10 +33,7 @@ struct asb_plain_byte {
 struct asb_injection {
     struct asb_plain_byte bytes[256];
     struct asb_glyph pairs[0x800]; /* the characters that take two bytes */
-    struct asb_prefilter filter;
-    struct asb_buffer spellings;
-    struct asb_phrase *phrases;
-    size_t phrase_count;
+    struct asb_lexicon lexicon;
     struct asb_use uses[ASB_LURES_MAX * ASB_STEPS_MAX * 2];
     uint16_t first_use[ASB_SENSE_COUNT + 1];
 };
@@ -85,14 +69,14 @@ struct asb_reading {
     uint32_t count;
     /* The rest is not cleared. */
     struct asb_place_in_text places[ASB_LETTERS_HELD + ASB_LETTERS_SLACK];
-    unsigned char letters[ASB_LETTERS_HELD + ASB_LETTERS_SLACK + ASB_PREFILTER_OVERREAD];
+    unsigned char letters[ASB_LETTERS_HELD + ASB_LETTERS_SLACK + ASB_PHRASE_MAX];
 };
 
 /* Appends the text's signals, in no order. */
 ASB_MUST_CHECK int asb_injection_read(const struct asb_injection *injection, const char *text,
                                       size_t length, unsigned depth, struct asb_signals *signals);
 
-/* Matches the phrases whose anchors are among the held letters [from, to). */
+/* Matches the phrases that start at the held letters [from, to). */
 void asb_reading_match(struct asb_reading *reading, size_t from, size_t to);
 
 /* Notes a signal, and adds to its weight if it was disguised. */
