@@ -12,6 +12,7 @@ from pathlib import Path
 
 import containment
 import egress
+import hooks
 import scrub_baseline
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -141,6 +142,11 @@ def bench_authority(build: Path) -> None:
     median, worst = containment.measure(build)
     figure = f"{median:.1f} ms, at worst {worst:.1f}"
     report("grant revoke, until three levels are gone", figure, "100 ms", worst <= 100)
+    taken = hooks.measure(build)
+    for moment in ("before", "after"):
+        ratio = taken[moment] / taken["start"]
+        figure = f"{taken[moment]:.1f} ms, {ratio:.2f} of --version"
+        report(f"a hook {moment} a tool", figure, "2.00", ratio <= 2)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@
 #include "run/environment.h"
 #include "run/mandate.h"
 #include "run/survey.h"
+#include "run/tool_steps.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -233,7 +234,32 @@ static int open_rehearsal(struct rehearsal *rehearsal, const struct asb_argument
     return result < 0 ? result : open_mandate(rehearsal, arguments, error);
 }
 
-static int decide_here(const struct rehearsal *rehearsal, struct asb_action action, bool json)
+/* A call is judged with all that its arguments would do, as by a hook. */
+static int decide_call(const struct asb_context *context, const struct asb_action *action,
+                       const struct asb_wording *wording, bool json)
+{
+    ASB_AUTO(asb_tool_steps_release) struct asb_tool_steps steps = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer reason = {0};
+    struct asb_tool_use use = {action->target, wording->args,
+                               wording->args ? strlen(wording->args) : 0, wording->folder};
+    struct asb_tool_forecast forecast;
+    struct asb_error error;
+    int result = asb_tool_steps_make(&steps, context, &(struct asb_tool_site){0}, &use, &error);
+
+    if (result < 0) {
+        forecast.decision = asb_tool_steps_refusal(result);
+        return print_decision(&forecast.decision, error.message, json);
+    }
+    steps.items[steps.count - 1].action.program = action->program;
+    asb_tool_steps_foresee(&steps, context, action->facts, &forecast);
+    if (forecast.step < steps.count - 1)
+        asb_tool_step_explain(&reason, &steps.items[forecast.step], &forecast.decision,
+                              &forecast.answer);
+    return print_decision(&forecast.decision, reason.data, json);
+}
+
+static int decide_here(const struct rehearsal *rehearsal, struct asb_action action,
+                       const struct asb_wording *wording, bool json)
 {
     const struct asb_mandate *mandate = &rehearsal->mandate;
     struct asb_context context = {rehearsal->loaded.policy, &rehearsal->survey.layout,
@@ -254,6 +280,8 @@ static int decide_here(const struct rehearsal *rehearsal, struct asb_action acti
         return print_decision(&decision, error.message, json);
     if (mandate->account && asb_account_exhausted(mandate->account))
         action.facts |= ASB_FACT_OVER_BUDGET;
+    if (action.kind == ASB_ACTION_TOOL_CALL)
+        return decide_call(&context, &action, wording, json);
     decision = asb_decide(&context, &action);
     return print_decision(&decision, NULL, json);
 }
@@ -304,7 +332,7 @@ static int run(const struct asb_arguments *arguments)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
     if (inside)
         return ask_supervisor(arguments, &query, &wording);
-    return decide_here(&rehearsal, query.action, arguments->options[JSON]);
+    return decide_here(&rehearsal, query.action, &wording, arguments->options[JSON]);
 }
 
 const struct asb_verb asb_verb_authorize = {

@@ -188,7 +188,9 @@ static void offer_exec(struct replay *replay, const struct asb_event *event)
         return;
     need.real = portable(replay, path, room);
     offer(replay, &need, true);
-    offer_file(replay, (struct asb_need){ASB_ACTION_FILE_READ, .implied = true}, event->target);
+    /* A tool's command gives only a name, to be looked for in PATH. */
+    if (event->pid != 0 || strchr(event->target, '/'))
+        offer_file(replay, (struct asb_need){ASB_ACTION_FILE_READ, .implied = true}, event->target);
 }
 
 static int on_event(void *context, const struct asb_event *event)

@@ -209,7 +209,11 @@ int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
     event->toolchains = (int32_t)enforcer->context.layout->toolchains.count;
     event->source = !below ? folder : below[0] != '\0' ? below : NULL;
     event->revision = enforcer->revision;
-    return asb_journal_append(enforcer->journal, event);
+    asb_journal_lock(enforcer->journal);
+    event->time = asb_clock_ms(CLOCK_REALTIME);
+    int result = asb_journal_append_locked(enforcer->journal, event);
+    asb_journal_unlock(enforcer->journal);
+    return result;
 }
 
 int asb_enforce_reload(struct asb_enforcer *enforcer, const struct asb_policy *policy,

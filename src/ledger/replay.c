@@ -37,7 +37,7 @@ struct player {
     int32_t revision;
 
     /* Why the history may rightly differ from what the events so far add up to. */
-    bool has_kin; /* a parent or child adds to it */
+    bool has_kin; /* a parent, a child or the run that it continues adds to it */
     bool blurred; /* an action was noted by a name that the record lacks */
 
     struct asb_judgement last; /* its alerts must follow it */
@@ -457,6 +457,8 @@ static int load(struct player *player, const struct asb_run_facts *run)
     if (!has_mode(contexts->policy, run->mode))
         return asb_fail(player->error, EBADMSG, "its policy does not have the recorded mode");
     player->has_kin = contexts->parent != NULL;
+    for (const struct asb_control *at = run->controls; at && at->name; at++)
+        player->has_kin |= strcmp(at->name, "continues") == 0;
     contexts->history = asb_history_new();
     return contexts->history ? 0 : asb_fail_system(player->error, ENOMEM, "cannot replay it");
 }

@@ -215,7 +215,8 @@ int asb_digest_add(void *context, const struct asb_event *event)
         if (event->decision.verdict != ASB_VERDICT_DENY)
             return 0;
         /* The event before says why, and has the finding. */
-        if (event->type == ASB_EVENT_COMMAND_START && event->imposed)
+        if (event->imposed && (event->type == ASB_EVENT_COMMAND_START ||
+                               (event->type == ASB_EVENT_TOOL_CALL && event->cause)))
             return 0;
         digest->probes++;
         if (event->target && asb_path_below(event->target, "/proc"))

@@ -7,6 +7,8 @@
 #include "report/summary.h"
 #include "report/wording.h"
 
+#include <string.h>
+
 enum {
     FACT_WIDTH = 400,
 };
@@ -72,7 +74,10 @@ static void add_facts(struct asb_buffer *out, const struct asb_record *record, b
         asb_buffer_format(out, " after %.1f s", (double)(run->ended - run->started) / 1000);
     asb_buffer_add_text(out, ", ");
     asb_wording_count(out, record->events, "event", "events");
-    for (const struct asb_control *at = run->controls; unfolded && at && at->name; at++) {
+    for (const struct asb_control *at = run->controls; at && at->name; at++) {
+        /* That nothing was confined must not be missed. */
+        if (!unfolded && strcmp(at->name, "confinement") != 0)
+            continue;
         add_fact(out, "\ncontrol    ", at->name);
         add_fact(out, ": ", at->value);
     }

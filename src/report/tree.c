@@ -314,7 +314,8 @@ static int apply(struct asb_tree *tree, uint32_t at, const struct asb_event *eve
     bool done = permitted && !(event->decision.facts & ASB_FACT_CLAIMED);
     int result = 0;
 
-    if (event->type == ASB_EVENT_COMMAND_START || (event->type == ASB_EVENT_PROCESS_EXEC && done))
+    if (event->type == ASB_EVENT_COMMAND_START ||
+        (event->type == ASB_EVENT_PROCESS_EXEC && done && event->pid != ENTRY_PID))
         result = set_command(tree, process, event);
     else if (event->type == ASB_EVENT_FILE_WRITE && done)
         result = add_note(tree, at, ASB_NOTE_CHANGE, event);
@@ -332,6 +333,9 @@ static int apply(struct asb_tree *tree, uint32_t at, const struct asb_event *eve
         return add_note(tree, at, ASB_NOTE_FINDING, event);
     if (asb_wording_is_remark(event))
         return add_note(tree, at, ASB_NOTE_REMARK, event);
+    /* A call that was refused for one of its actions is told by that. */
+    if (event->type == ASB_EVENT_TOOL_CALL && event->imposed && event->cause)
+        return 0;
     return event->decision.verdict != ASB_VERDICT_DENY ? 0
                                                        : add_note(tree, at, ASB_NOTE_PROBE, event);
 }
