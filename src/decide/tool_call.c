@@ -12,6 +12,7 @@
 
 enum {
     DEPTH_MAX = 64,
+    VALUES_MAX = 200000,
     SPENT_MAX = 16 << 20,
     EDITS = ASB_HABIT_READS | ASB_HABIT_WRITES,
 };
@@ -251,10 +252,9 @@ static enum asb_meaning meaning_of(const struct asb_tool_reader *reader, const c
 
 /* The members of an object that say how to take the others. */
 struct setting {
-    char folder[PATH_MAX];
+    char *folder;
     char method[sizeof((struct asb_deed){0}).method];
     const json_t *operands;
-    bool has_folder;
 };
 
 static void take_folder(struct asb_tool_reader *reader, const char *text, struct setting *setting)
@@ -263,11 +263,11 @@ static void take_folder(struct asb_tool_reader *reader, const char *text, struct
 
     if (!text || !text[0] || !asb_reader_locate(reader, text, folder))
         return;
-    if (setting->has_folder && strcmp(folder, setting->folder) != 0)
+    if (setting->folder && strcmp(folder, setting->folder) != 0)
         asb_reader_refuse(reader, "it names two working folders");
     asb_reader_file(reader, text, ASB_HABIT_READS, ASB_DEED_FOLDER | ASB_DEED_INFERRED);
-    setting->has_folder = true;
-    stpcpy(setting->folder, folder);
+    if (!setting->folder && !(setting->folder = strdup(folder)))
+        asb_reader_refuse(reader, "there is no memory to judge it");
 }
 
 static void read_setting(struct asb_tool_reader *reader, json_t *object, struct setting *setting)
@@ -300,15 +300,12 @@ static void take_object(struct asb_tool_reader *reader, json_t *object, int dept
 {
     const char *outer_folder = reader->folder;
     const char *outer_method = reader->method;
-    struct setting setting;
+    struct setting setting = {0};
     const char *name;
     json_t *value;
 
-    memset(setting.method, 0, sizeof setting.method);
-    setting.operands = NULL;
-    setting.has_folder = false;
     read_setting(reader, object, &setting);
-    reader->folder = setting.has_folder ? setting.folder : outer_folder;
+    reader->folder = setting.folder ? setting.folder : outer_folder;
     reader->method = setting.method[0] ? setting.method : outer_method;
     json_object_foreach(object, name, value)
     {
@@ -323,6 +320,7 @@ static void take_object(struct asb_tool_reader *reader, json_t *object, int dept
     }
     reader->folder = outer_folder;
     reader->method = outer_method;
+    free(setting.folder);
 }
 
 static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning, json_t *value,
@@ -352,6 +350,20 @@ static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning,
         asb_reader_uri(reader, text, ASB_HABIT_READS, 0);
 }
 
+/* Parsed, each takes far more room than its text. This is near enough for a limit. */
+static size_t count_values(const char *bytes, size_t length)
+{
+    size_t count = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < length; i++) {
+        count += !quoted && (bytes[i] == ',' || bytes[i] == '[' || bytes[i] == '{');
+        quoted ^= bytes[i] == '"';
+        i += bytes[i] == '\\';
+    }
+    return count;
+}
+
 /*
  * Arguments that no rule can rely on, such as a large file or a 64-bit id, are still ordinary. They
  * are known to rules only by the hash of their bytes.
@@ -363,9 +375,9 @@ static json_t *parse(struct asb_tool_call *call, const char *bytes, size_t lengt
 
     if (asb_args_parse(&call->args, bytes, length, error) == 0)
         return json_incref(call->args.value);
-    if (length > ASB_TOOL_ARGS_BYTES_MAX) {
-        asb_fail(error, EINVAL, "its arguments are longer than %zu MiB",
-                 ASB_TOOL_ARGS_BYTES_MAX >> 20);
+    if (length > ASB_TOOL_ARGS_BYTES_MAX || count_values(bytes, length) > VALUES_MAX) {
+        asb_fail(error, EINVAL, "its arguments pass %zu MiB, or %d values",
+                 ASB_TOOL_ARGS_BYTES_MAX >> 20, VALUES_MAX);
         return NULL;
     }
     asb_sha256_hex_of(bytes, length, call->args.sha256);

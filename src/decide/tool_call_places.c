@@ -231,6 +231,9 @@ static bool take_service(struct asb_tool_reader *reader, const char *scheme, con
 bool asb_reader_uri(struct asb_tool_reader *reader, const char *text, unsigned habits,
                     unsigned traits)
 {
+    while (strncasecmp(text, "view-source:", strlen("view-source:")) == 0 ||
+           strncasecmp(text, "jar:", strlen("jar:")) == 0)
+        text = strchr(text, ':') + 1;
     size_t length = strspn(text, SCHEME_BYTES);
     char scheme[32] = "";
 
@@ -241,8 +244,6 @@ bool asb_reader_uri(struct asb_tool_reader *reader, const char *text, unsigned h
     const char *rest = text + length + 1;
     const char *carrier = strrchr(scheme, '+'); /* as in git+https */
 
-    if (asb_name_among(scheme, "view-source jar") && strncasecmp(rest, text, length) != 0)
-        return asb_reader_uri(reader, rest, habits, traits);
     if (strcmp(carrier ? carrier + 1 : scheme, "file") != 0)
         return take_service(reader, carrier ? carrier + 1 : scheme, rest, traits);
     take_file_uri(reader, rest, habits, traits);

@@ -10,6 +10,11 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
+enum {
+    /* A user may come back to the agent's question much later, and the call must be recorded. */
+    ASKING_MS = 24 * 3600 * 1000,
+};
+
 struct keeper {
     struct asb_counter counter; /* first, since a caller leads only to this */
     const struct asb_conversation *conversation;
@@ -51,28 +56,41 @@ static int add_names(struct asb_list *list, const char *folder, const char *name
 
     if (result == 0) {
         asb_path_normalise(path);
-        result = asb_list_add(list, path);
+        result = asb_list_has(list, path) ? 0 : asb_list_add(list, path);
     }
     return result == 0 && realpath(path, real) && strcmp(real, path) != 0 ? asb_list_add(list, real)
                                                                           : result;
 }
 
+/* The event's own `cwd` will not do, since the model can move it. NULL for our current folder. */
+static const char *project_of(const struct asb_hook_event *event)
+{
+    const char *variable = event->agent->project_variable;
+
+    return event->project ? event->project : variable ? getenv(variable) : NULL;
+}
+
 /* Whatever the policy allows, no tool may change what makes an agent call us, nor what it calls. */
-static int seal_settings(struct asb_run *run)
+static int seal_settings(struct asb_run *run, const char *project)
 {
     struct asb_list *sealed = &run->survey.layout.sealed;
+    char start[PATH_MAX];
     char program[PATH_MAX];
     int result = realpath("/proc/self/exe", program) ? asb_list_add(sealed, program) : 0;
 
+    if (!realpath(project ? project : ".", start))
+        stpcpy(start, run->place.workspace);
     if (result == 0)
         result = add_names(sealed, run->place.workspace, ASB_POLICY_FILE);
     for (enum asb_agent_id id = 0; result == 0 && id < ASB_AGENT_COUNT; id++) {
         const struct asb_agent *agent = asb_agent(id);
-        char folders[2][PATH_MAX];
+        char folders[3][PATH_MAX];
 
         result = asb_path_join(folders[0], run->place.workspace, agent->folder);
         if (result == 0)
             result = asb_agent_user_folder(agent, run->place.home, folders[1]);
+        if (result == 0)
+            result = asb_path_join(folders[2], start, agent->folder);
         for (size_t i = 0; result == 0 && i < ASB_COUNT(folders); i++)
             for (const char *const *name = agent->settings; result == 0 && *name; name++)
                 result = add_names(sealed, folders[i], *name);
@@ -105,13 +123,10 @@ static int find_own_folders(struct keeper *keeper)
     return result < 0 ? result : add_names(&keeper->own, "/tmp", path);
 }
 
-/* The event's own `cwd` will not do, since the model can move it. */
 static int choose_workspace(const struct keeper *keeper, struct asb_run_request *request,
                             struct asb_place *place, struct asb_error *error)
 {
-    const struct asb_hook_event *event = keeper->conversation->event;
-    const char *variable = event->agent->project_variable;
-    const char *project = event->project ? event->project : variable ? getenv(variable) : NULL;
+    const char *project = project_of(keeper->conversation->event);
     ASB_AUTO_FREE char *start = getcwd(NULL, 0);
 
     if (keeper->kept.workspace[0])
@@ -161,7 +176,8 @@ static int begin(struct keeper *keeper, struct asb_error *error)
 
     if (result < 0)
         return result;
-    if (seal_settings(run) < 0 || find_own_folders(keeper) < 0 || chdir("/") < 0)
+    if (seal_settings(run, project_of(conversation->event)) < 0 || find_own_folders(keeper) < 0 ||
+        chdir("/") < 0)
         return asb_fail(error, ENAMETOOLONG, "cannot tell where the agents keep their settings");
     run->tools.gate = (struct asb_tool_gate){.own = &keeper->own, .since = keeper->kept.since};
     result = asb_run_attend(run, argv, error);
@@ -217,7 +233,8 @@ static void serve(struct keeper *keeper)
         int64_t now = asb_clock_ms(CLOCK_MONOTONIC);
 
         keeper->used = busy ? now : keeper->used;
-        int64_t deadline = keeper->used + keeper->conversation->idle_ms;
+        int64_t deadline =
+            keeper->used + (run->tools.asking ? ASKING_MS : keeper->conversation->idle_ms);
         if (now >= deadline)
             return;
         size_t count = asb_watches_gather(&run->watches, sources + 1, &deadline);

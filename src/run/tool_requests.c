@@ -216,6 +216,7 @@ static void judge(struct asb_run *run, struct asb_caller *caller, const struct a
         else
             stpcpy(question->key, key);
     }
+    run->tools.asking = question && verdict.answer < 0;
     if (verdict.answer >= 0)
         await_answer(run, caller, question);
     else
@@ -357,6 +358,7 @@ void asb_serve_tool_after(struct asb_run *run, struct asb_caller *caller)
     const char *id = asb_caller_text(caller, "id");
     struct asb_error error;
 
+    run->tools.asking = false;
     if (id)
         note_agreement(run, id);
     if (read_attachment(caller, &json) < 0)

@@ -29,6 +29,7 @@ struct asb_tool_requests {
     struct asb_tool_review *reviews[ASB_CALLERS_MAX];
     size_t reviewed_bytes;
     struct asb_screen *screen;
+    bool asking; /* the latest request left the agent to ask its user */
 };
 
 asb_request_handler asb_serve_tool_before;
