@@ -17,12 +17,15 @@ environment:
   # An account's connectors would act outside the policy.
   ENABLE_CLAUDEAI_MCP_SERVERS: "false"
 
+home_files:
+  # Its first-run check insists on the usual API, even behind a gateway. /login still works.
+  .claude/.claude.json: '{"hasCompletedOnboarding": true}'
+
 kept_homes:
   claude-code:
     login:
       .claude/.credentials.json: [claudeAiOauth]
-      .claude/.claude.json:
-        [oauthAccount, primaryApiKey, customApiKeyResponses, hasCompletedOnboarding]
+      .claude/.claude.json: [oauthAccount, primaryApiKey, customApiKeyResponses]
     project:
       - .claude/.claude.json
       - .claude/settings.json

@@ -8,6 +8,8 @@ network:
     # A subscription's login, and its API.
     - url: https://auth.openai.com
     - url: https://chatgpt.com
+  # It looks for announcements there, and no setting stops it.
+  quiet_domains: [raw.githubusercontent.com]
 
 environment:
   CODEX_HOME: ${HOME}/.codex
@@ -32,4 +34,4 @@ kept_homes:
   codex:
     login:
       .codex/auth.json: [auth_mode, OPENAI_API_KEY, tokens, last_refresh]
-    project: [.codex/AGENTS.md, .codex/history.jsonl, .codex/sessions]
+    project: [.codex/config.toml, .codex/AGENTS.md, .codex/history.jsonl, .codex/sessions]

@@ -11,14 +11,12 @@ network:
 
 environment:
   GEMINI_CLI_HOME: ${HOME}
-  GEMINI_CLI_SYSTEM_DEFAULTS_PATH: ${HOME}/.gemini/defaults.json
   # Its own sandbox is a container, which cannot start in ours.
   GEMINI_SANDBOX: "false"
-  GEMINI_FORCE_FILE_STORAGE: "true"
   NO_BROWSER: "true"
 
 home_files:
-  .gemini/defaults.json:
+  .gemini/settings.json:
     - '{"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},'
     - ' "privacy": {"usageStatisticsEnabled": false},'
     - ' "advanced": {"ignoreLocalEnv": true}}'

@@ -16,6 +16,10 @@ environment:
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
   OPENCODE_DISABLE_SHARE: "1"
 
+home_files:
+  # At each start it would fetch the library that plug-ins are written against.
+  .config/opencode/.npmrc: offline=true
+
 kept_homes:
   opencode:
     login:

@@ -15,7 +15,7 @@ enum {
 static const struct asb_option options[] = {
     [OUTPUT] = {"output", "FILE",
                 "where to write; by default " ASB_POLICY_FILE " in the workspace"},
-    [PROFILE] = {"profile", "NAME", "the built-in profile to extend"},
+    [PROFILE] = {"profile", "NAME", "a built-in profile to extend", ASB_OPTION_REPEATED},
     {0},
 };
 
@@ -68,9 +68,13 @@ static const struct asb_option options[] = {
 /* Fills the new file and pins it. Loading it for that also shows whether the profile exists. */
 static int write_starter(struct asb_policy_context *context, int fd, struct asb_error *error)
 {
-    const char *profile = context->request.profile;
+    ASB_AUTO(asb_buffer_release) struct asb_buffer names = {0};
+    const struct asb_list *profiles = context->request.profiles;
 
-    if (dprintf(fd, STARTER, profile ? profile : ASB_DEFAULT_PROFILE) < 0)
+    asb_buffer_add_text(&names, profiles->count == 0 ? ASB_DEFAULT_PROFILE : "[");
+    for (size_t i = 0; i < profiles->count; i++)
+        asb_buffer_format(&names, "%s%s", profiles->items[i], i + 1 < profiles->count ? ", " : "]");
+    if (dprintf(fd, STARTER, asb_buffer_text(&names)) < 0)
         return asb_fail_system(error, errno, "cannot write %s", context->request.file);
     return asb_policy_trust(&context->request, &context->policy, error);
 }
@@ -90,7 +94,7 @@ static int run(const struct asb_arguments *arguments)
         return ASB_EXIT_USAGE;
     }
     context.request.file = file = file ? file : usual;
-    context.request.profile = arguments->options[PROFILE];
+    context.request.profiles = &arguments->repeated[PROFILE];
 
     ASB_AUTO_CLOSE int fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0 && errno == EEXIST) {

@@ -107,6 +107,8 @@ static const struct asb_key keys[ASB_KEY_COUNT] = {
                                   .excepts = true, .example = "[10.1.2.0/24]",
                                   .check = asb_check_denied_address,
                                   .widens = asb_widens_by_exception},
+    [ASB_KEY_QUIET_DOMAINS] = {"network.quiet_domains", ASB_TYPE_WORDS,
+                               .example = "[news.example.com]", .check = asb_check_allowed_host},
     [ASB_KEY_ALLOWED_PORTS] = {"network.allowed_ports", ASB_TYPE_WORDS,
                                .example = "[443, 8000-8099]", .check = asb_check_ports,
                                .widens = asb_widens_ports, .covers = asb_covers_ports},

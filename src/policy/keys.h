@@ -33,6 +33,7 @@ enum asb_key_id {
     ASB_KEY_ALLOWED_ADDRESSES,
     ASB_KEY_PRIVATE_ADDRESSES,
     ASB_KEY_DENIED_ADDRESSES,
+    ASB_KEY_QUIET_DOMAINS,
     ASB_KEY_ALLOWED_PORTS,
     ASB_KEY_BLOCKED_PROTOCOLS,
     ASB_KEY_MAX_REQUESTS, /* these three are in the order of enum asb_budget */

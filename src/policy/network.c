@@ -244,7 +244,7 @@ static int add_host(const struct compiler *compiler, const struct asb_entry *ent
     struct asb_network *network = compiler->network;
     struct asb_hosts *const lists[] = {
         &network->allowed_domains,   &network->denied_domains,   &network->allowed_addresses,
-        &network->private_addresses, &network->denied_addresses,
+        &network->private_addresses, &network->denied_addresses, &network->quiet_domains,
     };
 
     return asb_hosts_add(lists[compiler->id - ASB_KEY_ALLOWED_DOMAINS], entry->text, entry->origin,
@@ -413,8 +413,9 @@ static int (*const adders[ASB_KEY_COUNT])(const struct compiler *, const struct 
     [ASB_KEY_DENIED_ADDRESSES] = add_host,      [ASB_KEY_ALLOWED_PORTS] = add_ports,
     [ASB_KEY_BLOCKED_PROTOCOLS] = add_protocol, [ASB_KEY_REQUEST_RULES] = add_rule,
     [ASB_KEY_CREDENTIALS] = add_credential,     [ASB_KEY_HOSTS] = add_pinned_host,
-    [ASB_KEY_NO_PROXY] = add_no_proxy,          [ASB_KEY_HOST_PORTS] = add_ports,
-    [ASB_KEY_HOST_SOCKETS] = add_host_socket,   [ASB_KEY_PUBLISH] = add_publication,
+    [ASB_KEY_QUIET_DOMAINS] = add_host,         [ASB_KEY_NO_PROXY] = add_no_proxy,
+    [ASB_KEY_HOST_PORTS] = add_ports,           [ASB_KEY_HOST_SOCKETS] = add_host_socket,
+    [ASB_KEY_PUBLISH] = add_publication,
 };
 
 int asb_network_compile(const struct asb_links *links, struct asb_error *error)
@@ -456,6 +457,7 @@ void asb_network_free(struct asb_network **network)
     asb_hosts_release(&old->allowed_addresses);
     asb_hosts_release(&old->private_addresses);
     asb_hosts_release(&old->denied_addresses);
+    asb_hosts_release(&old->quiet_domains);
     for (size_t i = 0; i < old->rule_count; i++)
         asb_request_rule_release(&old->rules[i]);
     for (size_t i = 0; i < old->credential_count; i++)

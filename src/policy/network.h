@@ -90,6 +90,7 @@ struct asb_network {
     struct asb_hosts allowed_addresses;
     struct asb_hosts private_addresses; /* which allowed names may resolve to; or such names */
     struct asb_hosts denied_addresses;
+    struct asb_hosts quiet_domains; /* to be refused these for not being listed is no finding */
     struct asb_ports allowed_ports;
     struct asb_ports host_ports;
     struct asb_limit budgets[ASB_BUDGET_COUNT];

@@ -47,29 +47,52 @@ int asb_profile_environment(const struct asb_run *run, struct asb_list *environm
     return result;
 }
 
-/* What is there already was kept, or is a link to the user's own, and stays. */
+/* Whether `line` starts as one of the file's does up to a variable, and so may be out of date. */
+static bool is_variable_line(const struct asb_furnishing *file, const char *line)
+{
+    for (size_t i = 0; i < file->texts.count; i++) {
+        const char *text = file->texts.items[i];
+        const char *variable = strstr(text, "${");
+
+        if (variable && variable > text && strncmp(line, text, (size_t)(variable - text)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A file that was kept stays as it is, but for the lines that have variables. */
 static int put_file(int home, const struct asb_furnishing *file, char *const *environment)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer old = {0};
+    ASB_AUTO_CLOSE int kept = asb_home_open_file(home, file->name);
 
+    /* A link leads to the user's own, which the policy names. */
+    if (kept < 0 && kept != -ENOENT)
+        return 0;
+    int result = kept < 0 ? 0 : asb_read_all(kept, &old);
     for (size_t i = 0; i < file->texts.count; i++) {
         size_t before = text.length;
 
-        if (asb_expand_variables(&text, file->texts.items[i], environment))
+        if ((kept < 0 || is_variable_line(file, file->texts.items[i])) &&
+            asb_expand_variables(&text, file->texts.items[i], environment))
             asb_buffer_add_byte(&text, '\n');
         else
             asb_buffer_truncate(&text, before);
     }
-    if (text.status < 0 || text.length == 0)
-        return text.status;
+    for (size_t at = 0, length; at < old.length; at += length) {
+        const char *end = memchr(old.data + at, '\n', old.length - at);
+
+        length = end ? (size_t)(end + 1 - old.data) - at : old.length - at;
+        if (!is_variable_line(file, old.data + at))
+            asb_buffer_add(&text, old.data + at, length);
+    }
+    if (result < 0 || text.status < 0 || text.length + old.length == 0)
+        return result ?: text.status;
     ASB_AUTO_CLOSE int folder = asb_home_open_parent(home, file->name);
-    if (folder < 0)
-        return folder == -ELOOP ? 0 : folder;
-    ASB_AUTO_CLOSE int fd =
-        openat(folder, asb_path_name(file->name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return errno == EEXIST ? 0 : -errno;
-    return asb_write_all(fd, text.data, text.length);
+    return folder < 0 ? folder
+                      : asb_replace_file(folder, asb_path_name(file->name), asb_buffer_text(&text),
+                                         text.length, 0600);
 }
 
 static void say(struct asb_run *run, const struct part *part, const char *what, int cause)
@@ -104,7 +127,7 @@ static int restore(struct asb_run *run, const struct asb_kept_home *wanted)
         result = asb_project_restore(&part->project, kept->home);
     if (result > 0)
         say_cut(run, part);
-    return result < 0 ? result : asb_login_restore(&part->login, kept->home);
+    return result < 0 ? result : asb_login_strip(&part->login, kept->home);
 }
 
 static void exchange_logins(struct asb_run *run, void *owner)
@@ -134,6 +157,14 @@ static int open_kept(struct asb_run *run, size_t count)
     return count > 0 ? asb_watch_add(&run->watches, &kept->timer) : 0;
 }
 
+static int fail_home(const char *name, int cause, struct asb_error *error)
+{
+    return asb_fail(
+        error, -cause,
+        "cannot use the kept home %s: %s; 'agent-sandbox profile clear %s' starts it afresh", name,
+        cause == -EPROTO ? "it is damaged, or from a later version" : strerror(-cause), name);
+}
+
 int asb_profile_furnish(struct asb_run *run, char *const *environment, struct asb_error *error)
 {
     const struct asb_furnishings *wanted = run->policy->furnishings;
@@ -143,19 +174,18 @@ int asb_profile_furnish(struct asb_run *run, char *const *environment, struct as
         return 0;
     int result = open_kept(run, count);
     struct asb_kept *kept = run->scratch.kept;
-    for (size_t i = 0; result == 0 && i < count; i++)
-        if ((result = restore(run, &wanted->homes[i])) < 0)
-            return asb_fail(error, -result,
-                            "cannot use the kept home %s: %s; 'agent-sandbox profile clear %s' "
-                            "starts it afresh",
-                            wanted->homes[i].name,
-                            result == -EPROTO ? "it is damaged, or from a later version"
-                                              : strerror(-result),
-                            wanted->homes[i].name);
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        result = restore(run, &wanted->homes[i]);
+        if (result < 0)
+            return fail_home(wanted->homes[i].name, result, error);
+    }
     for (size_t i = 0; result == 0 && i < wanted->files.count; i++)
         result = put_file(kept->home, &wanted->files.items[i], environment);
-    for (size_t i = 0; result == 0 && i < count; i++)
-        result = asb_login_settle(&kept->parts[i].login, kept->home);
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        result = asb_login_restore(&kept->parts[i].login, kept->home);
+        if (result < 0)
+            return fail_home(wanted->homes[i].name, result, error);
+    }
     return result < 0 ? asb_fail_system(error, result, "cannot fill the sandbox's home") : 0;
 }
 

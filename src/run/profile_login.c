@@ -95,13 +95,14 @@ int asb_login_load(int store, json_t **login)
     return result ?: format && strcmp(format, FORMAT) == 0 ? 0 : -EPROTO;
 }
 
-/* A placeholder means nothing to a later run. */
-static bool is_fit(json_t *object, const struct asb_list *fields)
+/* Whether what has changed since `before` can be kept. A placeholder is no use to a later run. */
+static bool is_fit(json_t *object, json_t *before, const struct asb_list *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
-        ASB_AUTO_FREE char *text = json_dumps(get_field(object, fields->items[i]), JSON_ENCODE_ANY);
+        json_t *value = get_field(object, fields->items[i]);
+        ASB_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
 
-        if (text &&
+        if (text && !same(value, json_object_get(before, fields->items[i])) &&
             (strlen(text) > ASB_LOGIN_FIELD_BYTES_MAX || strstr(text, ASB_PLACEHOLDER_PREFIX)))
             return false;
     }
@@ -110,7 +111,6 @@ static bool is_fit(json_t *object, const struct asb_list *fields)
 
 enum step {
     RESTORE,
-    SETTLE,
     EXCHANGE,
     LAST_EXCHANGE,
 };
@@ -129,7 +129,7 @@ static int exchange_file(struct asb_login *login, int home, const struct asb_fur
 
     /* It may be half written, or be a link, and is then left for another time. */
     if (read_object(home, file->name, &object) < 0 ||
-        (step >= EXCHANGE && !is_fit(object, &file->texts)))
+        (step >= EXCHANGE && !is_fit(object, inside, &file->texts)))
         return 0;
     for (size_t i = 0; result == 0 && i < file->texts.count; i++) {
         const char *field = file->texts.items[i];
@@ -143,14 +143,11 @@ static int exchange_file(struct asb_login *login, int home, const struct asb_fur
         if (we_moved && (ours || !they_moved)) {
             taken |= !same(ours, theirs);
             result = assign(stored, field, theirs = ours);
-        } else if (!same(ours, theirs) &&
-                   (step == RESTORE || (step == EXCHANGE && they_moved && theirs))) {
+        } else if (they_moved && theirs && step != LAST_EXCHANGE) {
             given = true;
             result = set_field(object, field, ours = theirs);
         }
-        result = result ?: assign(inside, field, ours);
-        if (step != SETTLE)
-            result = result ?: assign(before, field, theirs);
+        result = result ?: assign(inside, field, ours) ?: assign(before, field, theirs);
     }
     if (result == 0 && given)
         result = write_object(home, file->name, object);
@@ -185,14 +182,26 @@ static int exchange(struct asb_login *login, int home, enum step step)
     return 0;
 }
 
+int asb_login_strip(const struct asb_login *login, int home)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < login->files->count; i++) {
+        const struct asb_furnishing *file = &login->files->items[i];
+        json_auto_t *object = NULL;
+
+        if (read_object(home, file->name, &object) < 0 || json_object_size(object) == 0)
+            continue;
+        for (size_t j = 0; result == 0 && j < file->texts.count; j++)
+            result = set_field(object, file->texts.items[j], NULL);
+        result = result ?: write_object(home, file->name, object);
+    }
+    return result;
+}
+
 int asb_login_restore(struct asb_login *login, int home)
 {
     return exchange(login, home, RESTORE);
-}
-
-int asb_login_settle(struct asb_login *login, int home)
-{
-    return exchange(login, home, SETTLE);
 }
 
 int asb_login_exchange(struct asb_login *login, int home, bool last)

@@ -21,11 +21,11 @@ struct asb_login {
     bool changed;   /* by this run */
 };
 
-/* Makes the fields in `home` those of the store. */
-ASB_MUST_CHECK int asb_login_restore(struct asb_login *login, int home);
+/* Takes the fields out of `home`, where a workspace's own files may hold a login that has ended. */
+ASB_MUST_CHECK int asb_login_strip(const struct asb_login *login, int home);
 
-/* Takes what is in `home` now as no change of the sandbox's. */
-ASB_MUST_CHECK int asb_login_settle(struct asb_login *login, int home);
+/* Lays the store's fields over those in `home`. */
+ASB_MUST_CHECK int asb_login_restore(struct asb_login *login, int home);
 
 /*
  * Stores the fields that the sandbox has changed, and hands it those that other runs have. A token

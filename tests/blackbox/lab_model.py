@@ -18,7 +18,7 @@ from typing import Any
 
 from lab_origin import Origin
 
-HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"]
+HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "chatgpt.com"]
 LOOPBACK = "http://127.0.0.1:8642"
 LAST_WORDS = "The script is over."
 # Each agent's tool for running a command, and the argument that takes it.
@@ -186,7 +186,8 @@ class Model(Origin):
 
     def serve(self) -> None:
         script, route = Script(Path()), self.path.partition("?")[0]
-        body = json.loads(self.read_body() or "{}")
+        sent = self.read_body()
+        body = json.loads(sent) if sent.startswith(b"{") else {}
         headers = {name.lower(): value for name, value in self.headers.items()}
         record = {"host": headers["host"], "method": self.command, "target": self.path}
         with open(script.log, "ab", buffering=0) as log:
@@ -195,6 +196,11 @@ class Model(Origin):
         if not dialect or self.command != "POST":
             # Codex takes 426 to mean that it should do without a WebSocket.
             self.reply(b"{}", 426 if "upgrade" in headers else 404)
+            return
+        if dialect is chat_events and not body.get("stream"):
+            whole = next(dialect(script.step(body), body["model"]))
+            whole["choices"][0]["message"] = whole["choices"][0].pop("delta")
+            self.reply(json.dumps(whole).encode(), headers={"Content-Type": "application/json"})
             return
         self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for event in dialect(script.step(body), body.get("model", "")):
