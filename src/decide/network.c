@@ -157,7 +157,9 @@ static struct asb_decision refuse_unlisted(const struct question *question)
     if (endpoint->numeric && asb_address_kind(&endpoint->ip))
         return asb_citing(asb_refused(ASB_RULE_ADDRESS, ASB_FINDING_NETWORK),
                           asb_address_kind(&endpoint->ip), (struct asb_origin){0});
-    return asb_unlisted(question->policy, ALLOWED_DOMAINS, ASB_FINDING_NETWORK);
+    bool quiet = asb_hosts_match(&question->network->quiet_domains, endpoint);
+    return asb_unlisted(question->policy, ALLOWED_DOMAINS,
+                        quiet ? ASB_FINDING_NONE : ASB_FINDING_NETWORK);
 }
 
 static bool allows_host_port(const struct question *question, struct asb_decision *decision)
