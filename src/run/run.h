@@ -57,13 +57,11 @@ struct asb_run {
     struct asb_plan *plan;
     struct asb_keyring approvers;
     struct asb_buffer tokens;
-    bool barred; /* it will only record its refusal, and has no credentials or network */
     struct asb_context context;
     struct asb_enforcer enforcer; /* of that context */
     struct asb_outputs outputs;
     struct asb_key *key;
     struct asb_scrubber *scrubber;
-    bool unconfined;
     const char *continues; /* the run whose history an unconfined one starts with; or NULL */
     int landlock;
     struct asb_nest nest;
@@ -78,14 +76,16 @@ struct asb_run {
     struct asb_receipt receipt;
     struct asb_list first_command;
     struct asb_controls controls;
-    bool begun; /* run.start is recorded, so the run must be closed */
+    bool begun;  /* run.start is recorded, so the run must be closed */
+    bool barred; /* it will only record its refusal, and has no credentials or network */
+    bool unconfined;
+    bool namespaces; /* are worth trying */
 
     int signals;
     sigset_t signal_mask; /* the user's */
     struct asb_flow outflow;
     struct asb_spent spent;
     int commands;
-    bool namespaces; /* worth trying */
 
     struct asb_credentials credentials;
     struct asb_desk *desk;              /* NULL without a network */
