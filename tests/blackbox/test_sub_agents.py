@@ -218,7 +218,9 @@ def test_a_child_may_have_a_plan(one_parent):
 def test_limits_hold_for_the_whole_tree(one_parent, key, value, each):
     one_parent.keys["limits"] = {key: value}
     one_parent.put("each", each)
-    done = one_parent.sh("for n in 1 2 3; do $SUB -- sh each & done; wait")
+    # A build with sanitizers cannot itself start under a limit on memory.
+    one_parent.put("sub.py", RAW_CLIENT + 'ask(order("sh", "each"), empty, 2, 2)')
+    done = one_parent.sh("for n in 1 2 3; do python3 sub.py & done; wait")
     assert done.returncode == 124
     assert [event["target"] for event in one_parent.events(type="limit")] == [f"limits.{key}"]
 
