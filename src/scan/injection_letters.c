@@ -69,7 +69,7 @@ static const struct block {
     CYCLE(0x1d400, 0x1d6a3, ALPHABET), /* mathematical */
     BLOCK(0x1d6a4, "IJ"),
     CYCLE(0x1d7ce, 0x1d7ff, DIGITS),
-    BLOCK(0x1f110, ALPHABET ".SCR.."), /* enclosed */
+    BLOCK(0x1f110, ALPHABET "SCR"), /* enclosed */
     BLOCK(0x1f130, ALPHABET),
     BLOCK(0x1f150, ALPHABET),
     BLOCK(0x1f170, ALPHABET),

@@ -48,6 +48,8 @@ static inline void add_glyph(struct squeezer *squeezer, struct asb_glyph glyph)
             (struct asb_place_in_text){(uint32_t)squeezer->at, squeezer->gap};
         squeezer->gap = 0;
     }
+    /* Where a word may start with any letter, it may end with any. */
+    squeezer->gap |= glyph.gap & ASB_GAP_BREAK;
     squeezer->run += glyph.length == 1;
 }
 
