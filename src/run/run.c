@@ -139,8 +139,10 @@ static int become_keeper(struct asb_run **opened, bool unconfined, struct asb_er
 {
     struct asb_run *run = *opened = calloc(1, sizeof *run);
 
-    if (!run)
-        return asb_fail_system(error, ENOMEM, "cannot start a run");
+    if (!run) {
+        asb_fail_system(error, ENOMEM, "cannot start a run");
+        return -ENOMEM;
+    }
     run->state.fd = run->folder = run->signals = run->outflow.wake = -1;
     run->scratch.claims = run->scratch.live = run->jail.channel = run->jail.warden = -1;
 

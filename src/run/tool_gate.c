@@ -250,7 +250,7 @@ static int prepare(struct asb_tool_passage *passage, const struct asb_tool_use *
     const struct asb_context *context = &asb_network_borrow(run->desk, &run->enforcer)->context;
     int result = asb_tool_steps_make(&passage->steps, context, &site, use, error);
 
-    if (result == 0)
+    if (result >= 0)
         asb_tool_steps_foresee(&passage->steps, context, gate->facts, forecast);
     asb_network_give_back(run->desk);
     snprintf(passage->detail, sizeof passage->detail, "by the tool %s", passage->steps.call.name);

@@ -217,7 +217,7 @@ static void judge(struct asb_run *run, struct asb_caller *caller, const struct a
             stpcpy(question->key, key);
     }
     run->tools.asking = question && verdict.answer < 0;
-    if (verdict.answer >= 0)
+    if (question && verdict.answer >= 0)
         await_answer(run, caller, question);
     else
         reply(run, caller, &verdict);
