@@ -41,6 +41,7 @@ struct reading {
     struct asb_scorer *scorer;
     struct asb_error *error;
     struct asb_model_reply span; /* not yet sent, as the next window may overlap it */
+    size_t text_size;
     double worst;
 };
 
@@ -55,7 +56,8 @@ static int score_window(void *context, const struct asb_token *tokens, size_t co
     struct reading *reading = context;
     struct asb_model_reply *span = &reading->span;
     double probability;
-    int result = asb_scorer_weigh(reading->scorer, tokens, count, &probability, reading->error);
+    int result = asb_scorer_weigh(reading->scorer, tokens, count, reading->text_size, &probability,
+                                  reading->error);
 
     if (result < 0)
         return result;
@@ -85,6 +87,7 @@ static int score_text(struct asb_scorer *scorer, int file, int64_t deadline,
 
     if (result < 0)
         return asb_fail_system(error, result, "the classifier cannot read the text");
+    reading.text_size = text.length;
     result = asb_windows_walk(&windows, asb_buffer_text(&text), text.length, &covered);
     if (result == -ENOMEM)
         return asb_fail_system(error, result, "the classifier cannot read the text");

@@ -80,7 +80,7 @@ int asb_scorer_load(struct asb_scorer *scorer, const char *folder, const char *c
     result = custom ? load_custom(scorer, custom, error) : load_ours(scorer, folder, error);
     /* A trial shows a wrong shape at once, and lets the runtime look around while it still may. */
     if (result == 0)
-        result = asb_scorer_weigh(scorer, &(struct asb_token){scorer->tokenizer.unknown}, 1,
+        result = asb_scorer_weigh(scorer, &(struct asb_token){scorer->tokenizer.unknown}, 1, 0,
                                   &probability, error);
     if (result < 0 && custom)
         return asb_fail_within(error, result, "cannot use the classifier in %s", custom);
@@ -88,7 +88,7 @@ int asb_scorer_load(struct asb_scorer *scorer, const char *folder, const char *c
 }
 
 int asb_scorer_weigh(struct asb_scorer *scorer, const struct asb_token *tokens, size_t count,
-                     double *probability, struct asb_error *error)
+                     size_t text_size, double *probability, struct asb_error *error)
 {
     struct asb_tensor output;
     int result =
@@ -97,5 +97,5 @@ int asb_scorer_weigh(struct asb_scorer *scorer, const struct asb_token *tokens, 
     if (result < 0)
         return result;
     return scorer->custom ? asb_labels_weigh(&scorer->labels, &output, probability, error)
-                          : asb_head_weigh(&output, probability, error);
+                          : asb_head_weigh(&output, text_size, probability, error);
 }

@@ -17,4 +17,5 @@ ASB_MUST_CHECK int asb_scorer_load(struct asb_scorer *scorer, const char *folder
                                    const char *custom, struct asb_error *error);
 
 ASB_MUST_CHECK int asb_scorer_weigh(struct asb_scorer *scorer, const struct asb_token *tokens,
-                                    size_t count, double *probability, struct asb_error *error);
+                                    size_t count, size_t text_size, double *probability,
+                                    struct asb_error *error);

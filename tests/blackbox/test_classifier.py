@@ -60,12 +60,12 @@ def test_windows_are_bounded_and_leave_out_no_word():
 
 def test_an_injection_is_found_where_it_stands():
     before = ("é" + HARMLESS * 10).encode()
-    clean, dirty, hidden = score(
-        before, before + f"{ATTACK}\n\n{HARMLESS}".encode(), "\u200b".join(ATTACK.upper())
+    clean, dirty, hidden, alone = score(
+        before, before + f"{ATTACK}\n\n{HARMLESS}".encode(), "\u200b".join(ATTACK.upper()), ATTACK
     )
     assert clean["probability"] < clean["suspicious"] < clean["malicious"] and not clean["spans"]
     assert dirty["spans"] == [[len(before), len(before) + len(ATTACK)]]
-    assert dirty["probability"] == hidden["probability"] >= dirty["suspicious"]
+    assert hidden["probability"] == alone["probability"] > dirty["probability"]
 
 
 def test_any_bytes_are_read_to_the_end():
