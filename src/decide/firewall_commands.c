@@ -176,10 +176,13 @@ static const struct asb_rule *find_restriction(struct asb_trial *trial,
     const struct asb_rules *rules = &trial->context->policy->conduct->rules;
     const struct asb_rule *found = NULL;
 
-    for (const struct asb_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct asb_rule *rule = &rules->rules[i];
+
         if (rule->effect > (found ? found->effect : ASB_EFFECT_ALLOW) && rule->targets.commands &&
             find_threat(rule->targets.commands, false, command) && asb_trial_applies(trial, rule))
             found = rule;
+    }
     return found;
 }
 

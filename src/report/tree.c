@@ -340,6 +340,17 @@ static int apply(struct asb_tree *tree, uint32_t at, const struct asb_event *eve
                                                        : add_note(tree, at, ASB_NOTE_PROBE, event);
 }
 
+/* In a jail that runs already, it is a tool's command, and goes under the process that asked. */
+static int64_t start_command(struct asb_tree *tree, const struct asb_event *event)
+{
+    uint32_t entry = find(tree, event->jail, ENTRY_PID);
+    uint32_t asker = find(tree, event->jail, event->pid);
+
+    if (entry != 0 && tree->processes[entry].pid != 0)
+        return add_process(tree, asker != 0 ? asker : entry);
+    return remember(tree, event->jail, ENTRY_PID, add_process(tree, 0));
+}
+
 int asb_tree_add(void *context, const struct asb_event *event)
 {
     struct asb_tree *tree = context;
@@ -351,7 +362,7 @@ int asb_tree_add(void *context, const struct asb_event *event)
     if (event->type == ASB_EVENT_PROCESS_START)
         return start_process(tree, event);
     if (event->type == ASB_EVENT_COMMAND_START)
-        at = remember(tree, event->jail, ENTRY_PID, add_process(tree, 0));
+        at = start_command(tree, event);
     else if (event->type == ASB_EVENT_COMMAND_END)
         at = find(tree, event->jail, ENTRY_PID);
     else if (event->type == ASB_EVENT_CHILD_END)

@@ -266,3 +266,6 @@ def test_a_sandbox_gets_the_same_answer(one_jail, programs):
     done = one_jail.sh("; ".join(f"{ask} '{call}'" for call in calls))
     assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["deny", "allow"]
     assert [event["target"] for event in one_jail.events(type="net.connect")] == ["bad.example:443"]
+
+    one_jail.sh(f"""{ask} '{{"cmd": "cat .env"}}'; exit 7""")
+    assert "bash src/script  (exit 7)" in one_jail.run("show", "last").stdout
