@@ -181,7 +181,7 @@ static int record_file(struct asb_chain *chain, const char *path, char resolved[
 int asb_chain_read_file(struct asb_chain *chain, const char *path, struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer bytes = {.limit = ASB_POLICY_BYTES_MAX};
-    char resolved[PATH_MAX];
+    char resolved[PATH_MAX] = "";
     int result = read_policy(chain, path, &bytes, error);
 
     if (result < 0)

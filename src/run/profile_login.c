@@ -163,8 +163,8 @@ static int exchange(struct asb_login *login, int home, enum step step)
 
     /* What was taken counts as stored only once it is. */
     struct asb_login next = *login;
-    json_auto_t *inside = next.inside = json_deep_copy(login->inside) ?: json_object();
-    json_auto_t *stored = next.stored = json_deep_copy(login->stored) ?: json_object();
+    next.inside = json_deep_copy(login->inside) ?: json_object();
+    next.stored = json_deep_copy(login->stored) ?: json_object();
     for (size_t i = 0; result >= 0 && i < login->files->count; i++) {
         result = exchange_file(&next, home, &login->files->items[i], member(kept, "files"), step);
         taken |= result > 0;
@@ -173,11 +173,11 @@ static int exchange(struct asb_login *login, int home, enum step step)
         json_object_set_new(kept, "workspace", json_string(login->workspace) ?: json_null());
         result = write_object(login->store, ASB_HOME_LOGIN, kept);
     }
+    json_decref(result < 0 ? next.inside : login->inside);
+    json_decref(result < 0 ? next.stored : login->stored);
     if (result < 0)
         return result;
     next.changed |= taken;
-    inside = login->inside;
-    stored = login->stored;
     *login = next;
     return 0;
 }
