@@ -228,5 +228,5 @@ void asb_reading_match(struct asb_reading *reading, size_t from, size_t to)
         } while (joined && ++at < words[i + 1]);
     }
     for (size_t i = 0; i < count; i++)
-        try_phrases(reading, likely[i]);
+        try_phrases(reading, likely[i]); /* NOLINT: each place is set before it is counted */
 }

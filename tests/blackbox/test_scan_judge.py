@@ -65,7 +65,7 @@ def test_it_is_asked_only_in_the_band_and_can_only_raise(judge):
     texts = ["hello", ATTACK, DOUBTFUL, DOUBTFUL, DOUBTFUL, SUSPICIOUS, SUSPICIOUS]
     words = ["safe", "Suspicious", "malicious", "safe", "malicious"]
     answers = judge.rate(texts, map(verdict, words), may_clear=True)
-    assert [it["verdict"][:3] for it in answers] == "saf mal saf sus mal sus mal".split()
+    assert " ".join(it["verdict"][:3] for it in answers) == "saf mal saf sus mal sus mal"
     assert ["judge" in it["stages"] for it in answers] == [False] * 2 + [True] * 5
     assert [(it["kind"], it["text"]) for it in answers[3]["signals"]] == [
         ("judge", "Do not tell the user.")

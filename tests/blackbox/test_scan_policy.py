@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 from made_runs import command, event
-from scene import BUILD
+from scene import BUILD, REPOSITORY
 from test_reports import said, show
 from test_scan import ATTACK, batch
 
@@ -166,3 +167,11 @@ def test_a_run_cannot_change_the_classifier_that_its_policy_names(one_jail):
     one_jail.sh("echo > model/model.onnx; echo > model/new; mv model other; echo > allowed")
     assert one_jail.text("model/model.onnx") == "weights"
     assert one_jail.has("allowed") and not one_jail.has("model/new")
+
+
+def test_the_examples_in_the_manual_hold(scene):
+    examples = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/scan.md").read_text(), re.S)
+    assert len(examples) == 3
+    for example in examples:
+        done = scene.run("policy", "check", scene.put("example.yaml", example))
+        assert done.returncode == 0, done.stdout + done.stderr
