@@ -5,6 +5,7 @@
 #include "base/packet.h"
 #include "broker/address.h"
 #include "decide/rules.h"
+#include "policy/network.h"
 
 #include <string.h>
 
@@ -13,6 +14,24 @@ struct goal {
     enum asb_circuit_kind kind;
     const char *host;
 };
+
+/* Its bytes are relayed unread, unless the proxy has a credential to put in. */
+static struct goal goal_on_loopback(const struct asb_desk *desk, const struct asb_plea *plea,
+                                    const struct asb_ip *ip)
+{
+    const struct asb_network *rules = asb_desk_context(desk)->policy->network;
+    struct asb_endpoint endpoint = {.numeric = true, .ip = *ip, .port = plea->port};
+
+    for (size_t i = 0; i < rules->credential_count; i++) {
+        const struct asb_host_pattern *named =
+            asb_hosts_match(&rules->credentials[i].hosts, &endpoint);
+
+        if (named && named->port)
+            return (struct goal){ASB_CIRCUIT_DESTINATION,
+                                 named->kind == ASB_HOST_LOOPBACK ? "localhost" : plea->target};
+    }
+    return (struct goal){ASB_CIRCUIT_HOST, plea->target};
+}
 
 static struct goal goal_of(const struct asb_desk *desk, const struct asb_plea *plea)
 {
@@ -29,7 +48,7 @@ static struct goal goal_of(const struct asb_desk *desk, const struct asb_plea *p
         (audited || strcmp(host.text, ASB_RESOLVER_ADDRESS) == 0))
         return (struct goal){ASB_CIRCUIT_RESOLVER, plea->target};
     if (asb_ip_is_loopback(&ip))
-        return (struct goal){ASB_CIRCUIT_HOST, plea->target};
+        return goal_on_loopback(desk, plea, &ip);
 
     int number = asb_synthetic_number(host.family, host.address);
     if (number == ASB_NAME_OF_PROXY && plea->port == ASB_PROXY_PORT)
