@@ -67,6 +67,7 @@ int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t com
     (*broker)->listener = listener;
     (*broker)->turn.lock = -1;
 
+    (*broker)->server = setup->serves ? command : 0;
     int result = prepare(*broker, command);
     if (result == 0)
         return 0;

@@ -28,6 +28,7 @@ struct asb_broker_setup {
     int input;                 /* the command's standard input */
     int terminal;              /* its end of the run's terminal, or -1 */
     const char *const *caches; /* see overlay.h */
+    bool serves;               /* the command is the user's own server; see run/service.h */
 
     /* The rest is for a jail with namespaces. */
     bool namespaces;

@@ -22,6 +22,7 @@ struct asb_broker {
     bool governed;          /* a rule, plan or grant has a say */
     bool wants_program;     /* a rule names the calling program */
     char program[PATH_MAX]; /* then that of the call in hand, or empty */
+    pid_t server;           /* the user's own, until its program has started; else 0 */
     int listener;
     int workspace;
     struct stat input;

@@ -216,7 +216,9 @@ static struct reading decide_program(struct asb_call *call, const char *invoked,
                                      const char *const *words, struct asb_node *spare)
 {
     const char *const *loaded = loaded_by(real, words + 1);
-    struct reading reading = read_as(call, real, (const char *[]){invoked, words[0]}, words + 1, 0);
+    unsigned facts = call->thread == call->broker->server ? ASB_FACT_SERVER : 0;
+    struct reading reading =
+        read_as(call, real, (const char *[]){invoked, words[0]}, words + 1, facts);
 
     if (asb_decision_is_unlisted(&reading.decision)) {
         struct reading other =
@@ -433,10 +435,18 @@ static int check_image(struct asb_call *call)
 
     const char *real =
         script_words(&argv, invoked) ? real_name(call, invoked, &script) : image.path;
-    if (asb_node_is(&script, S_IFREG) && strcmp(real, image.path) != 0)
-        return check_script(call, invoked, real, &image, &argv);
-    struct reading reading = decide_program(call, invoked, image.path, argv.words, &spare);
-    return enforce(call, &reading, event_of(image.path, &argv, NULL));
+    if (asb_node_is(&script, S_IFREG) && strcmp(real, image.path) != 0) {
+        result = check_script(call, invoked, real, &image, &argv);
+    } else {
+        struct reading reading = decide_program(call, invoked, image.path, argv.words, &spare);
+
+        result = enforce(call, &reading, event_of(image.path, &argv, NULL));
+    }
+    /* A server's interpreter is often found by env(1). */
+    if (call->thread == call->broker->server && result != ASB_CALL_PARKED &&
+        strcmp(asb_path_name(image.path), "env") != 0)
+        call->broker->server = 0;
+    return result;
 }
 
 void asb_broker_traced(struct asb_broker *broker, pid_t pid, int status)

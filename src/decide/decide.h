@@ -38,6 +38,7 @@ struct asb_context {
     const struct asb_plan *plan;
     struct asb_history *history;      /* asb_decide() only reads it; NULL is an empty one */
     const struct asb_context *parent; /* of the run that started this one */
+    bool serving;                     /* for the firewall: what it judges has ASB_FACT_SERVER */
 };
 
 /* What the enforcement point knows about the target. */
@@ -79,6 +80,7 @@ enum asb_fact {
     ASB_FACT_FORESEEN = 1 << 26,
     ASB_FACT_CLAIMED = 1 << 27, /* the sandbox asked about it; nobody saw it happen */
     ASB_FACT_LISTED = 1 << 28,  /* set within asb_decide(): a rule stands in for the allow list */
+    ASB_FACT_SERVER = 1 << 29,  /* the user's own server, which the allow list does not judge */
 };
 
 struct asb_action {

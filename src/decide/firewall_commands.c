@@ -221,8 +221,9 @@ static struct asb_decision decide_doubt(const struct asb_context *context,
 
     if (threat)
         return refuse(policy, "denied_commands", threat->text, threat->origin);
-    struct asb_decision decision =
-        command->transparent ? asb_allowed("denied_commands") : doubt_allowance(&trial, command);
+    struct asb_decision decision = command->transparent || context->serving
+                                       ? asb_allowed("denied_commands")
+                                       : doubt_allowance(&trial, command);
     const struct asb_rule *rule = find_restriction(&trial, command);
 
     if (rule && decision.verdict == ASB_VERDICT_ALLOW) {
@@ -237,7 +238,7 @@ struct asb_decision asb_firewall_command(const struct asb_context *context,
 {
     struct asb_action action = {ASB_ACTION_PROCESS_EXEC, command->argv[0], command->argv + 1,
                                 (command->transparent ? ASB_FACT_ALIAS : ASB_FACT_ENTRY) |
-                                    ASB_FACT_FORESEEN};
+                                    (context->serving ? ASB_FACT_SERVER : 0) | ASB_FACT_FORESEEN};
     struct asb_decision decision = asb_decide(context, &action);
     unsigned traits = 0;
 

@@ -41,6 +41,8 @@ static struct asb_decision decide_command(const struct asb_policy *policy,
         (policy->command_scope == ASB_SCOPE_ENTRY || is_shell_wrapper(action)))
         return asb_allowed(ASB_RULE_HELPER);
 
+    if (action->facts & ASB_FACT_SERVER)
+        return asb_allowed(ASB_RULE_SERVER);
     if (action->facts & ASB_FACT_LISTED)
         return asb_allowed("allowed_commands");
     pattern = asb_commands_match(policy->allowed_commands, action->target, action->arguments);

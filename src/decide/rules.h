@@ -7,6 +7,7 @@
 #define ASB_RULE_SYSTEM "builtin.system"
 #define ASB_RULE_TOOLCHAIN "builtin.toolchain"
 #define ASB_RULE_OWN "builtin.own"
+#define ASB_RULE_SERVER "builtin.server"
 #define ASB_RULE_LISTING "builtin.listing"
 #define ASB_RULE_TEMPORARY "builtin.temporary_name"
 

@@ -25,6 +25,9 @@ static const struct asb_policy *policy_of(const struct asb_meter *meter)
 
 static int64_t limit_of(const struct asb_meter *meter, enum asb_limit_kind kind)
 {
+    /* A server's time is measured by the call. */
+    if (kind == ASB_LIMIT_WALL_SECONDS && meter->plan->broker.serves)
+        return 0;
     return (int64_t)policy_of(meter)->limits[kind].value;
 }
 

@@ -199,6 +199,7 @@ int asb_enforce_command(const struct asb_enforcer *enforcer, const char *folder,
         answer->start = 0;
         answer->end = strlen(event->argv[0]);
     }
+    answer->decision.facts |= enforcer->context.serving ? ASB_FACT_SERVER : 0;
     bool objection = answer->decision.verdict != ASB_VERDICT_ALLOW;
 
     event->type = ASB_EVENT_COMMAND_START;

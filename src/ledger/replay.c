@@ -14,7 +14,7 @@
 
 /* Facts that say what was asked, and not what the host was like. */
 #define FACTS_OF_THE_QUESTION                                                                      \
-    (ASB_FACT_ENTRY | ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED | ASB_FACT_CLAIMED)
+    (ASB_FACT_ENTRY | ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED | ASB_FACT_CLAIMED | ASB_FACT_SERVER)
 
 /* An action that waits for its answer. */
 struct hold {
@@ -357,9 +357,11 @@ static int replay_command(struct player *player, const struct asb_event *event)
     if (lacks_run_approval(player))
         return asb_fail(player->error, EBADMSG, "it needs approval, and too little was given");
     player->layout.toolchains.count = (size_t)event->toolchains;
+    context.serving = event->decision.facts & ASB_FACT_SERVER;
     asb_firewall_replay(&context, folder, event->argv, event->recalled, &answer);
     asb_enforce_heed_account(event->decision.facts, &answer.decision);
-    if (event->decision.facts || (event->recalled && strchr(event->recalled, '1')))
+    if ((event->decision.facts & ~ASB_FACT_SERVER) ||
+        (event->recalled && strchr(event->recalled, '1')))
         note(player, ASB_RELIES_ON_HOST, event);
     return compare(player, event, &answer.decision);
 }
