@@ -16,6 +16,7 @@ enum {
     ASB_ORT_DEFAULT_MEMORY = 0,
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration
 #define ASB_ORT_UNUSED(first, last) void *unused_##first[(last) - (first) + 1]
 
 struct asb_ort_api {
