@@ -14,36 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TOKEN_VARIABLE "AGENT_SANDBOX_APPROVAL_TOKEN"
-
 static const struct asb_option options[] = {
-    [POLICY] = {"policy", "FILE", "the policy; else the default, narrowed by agent-policy.yaml"},
-    [PROFILE] = {"profile", "NAME", "a built-in profile to add", ASB_OPTION_REPEATED},
-    [ROOT] = {"root", "FOLDER", "the workspace; else the git work tree or the current folder"},
-    [RECEIPT] = {"receipt", "FILE", "write the signed receipt here too"},
-    [SARIF] = {"sarif", "FILE", "write the findings as SARIF 2.1.0"},
-    [OCSF] = {"ocsf", "FILE", "write every event as OCSF 1.8, one a line"},
-    [SUMMARY] = {"summary", NULL, "add a Markdown summary to $GITHUB_STEP_SUMMARY, else stderr"},
-    [MODE] = {"mode", "MODE", "enforce or audit, in place of the policy's"},
-    [FAIL_ON] = {"fail-on", "LEVEL", "none, critical, high, medium or any: exit 123 from there up"},
-    [ALLOW_HOST] = {"allow-host", "HOST",
-                    "let it reach HOST[:PORT]; if the policy has no network, only that",
-                    ASB_OPTION_REPEATED},
-    [PUBLISH] = {"publish", "PORT",
-                 "serve the sandbox's PORT, or HOSTPORT:PORT, on the host's loopback",
-                 ASB_OPTION_REPEATED},
-    [GRANT] = {"grant", "FILE", "act under this grant"},
-    [TRUST] = {"trust", "PUB", "a key that may issue grants", ASB_OPTION_REPEATED},
-    [ID_TOKEN] = {"id-token-file", "FILE", "prove the principal with this OIDC ID token"},
-    [AGENT] = {"agent", "NAME", "the agent's name"},
-    [PRINCIPAL] = {"principal", "NAME",
-                   "for whom it acts; only a claim, without a grant or ID token"},
-    [DEPLOYER] = {"deployer", "NAME", "who deployed the agent"},
-    [PURPOSE] = {"purpose", "TEXT", "why it runs"},
-    [PLAN] = {"plan", "FILE", "allow only the steps of this plan"},
-    [APPROVAL_TOKEN] = {"approval-token", "TOKEN",
-                        "from approve, one for each approver; else $" TOKEN_VARIABLE,
-                        ASB_OPTION_SECRET},
+    ASB_RUN_OPTIONS,
     [SCOPE] = {"scope", "FILE",
                "inside a sandbox: the part of the grant to hand to this sub-agent"},
     [TTL] = {"ttl", "TIME", "inside a sandbox: for how long, such as 10m"},
@@ -101,7 +73,7 @@ static void warn_of_foreign_workspace(const char *workspace)
             status.st_uid);
 }
 
-static int run_once(const struct asb_run_request *request, char *const *argv)
+static int run_once(const struct asb_run_request *request, const struct asb_cli_task *task)
 {
     ASB_AUTO(asb_run_free) struct asb_run *run = NULL;
     struct asb_error error;
@@ -112,7 +84,7 @@ static int run_once(const struct asb_run_request *request, char *const *argv)
         asb_cli_say("%s", run->policy->notices.items[i]);
     warn_of_foreign_workspace(run->place.workspace);
 
-    int exit_code = asb_run_command(run, argv, &error);
+    int exit_code = task->perform(run, task, &error);
     if (error.message[0] != '\0')
         asb_cli_fail(&error, exit_code);
     fputs(asb_buffer_text(&run->pointer), stderr);
@@ -183,29 +155,41 @@ static struct asb_run_request request_of(const struct asb_arguments *arguments)
     };
 }
 
-static int run(const struct asb_arguments *arguments)
+int asb_cli_run(const struct asb_arguments *arguments, const struct asb_cli_task *task)
 {
     ASB_AUTO(asb_list_release) struct asb_list tokens = {0};
     struct asb_run_request request = request_of(arguments);
     struct fence fence;
 
     request.tokens = &tokens;
+    request.command = task->argv;
+    request.unconfined = task->unconfined;
+    if (take_tokens(&arguments->repeated[APPROVAL_TOKEN], &tokens) < 0 || !raise_fence(&fence))
+        return ASB_EXIT_CANNOT_START;
+    int exit_code = run_once(&request, task);
+    lower_fence(&fence);
+    return exit_code;
+}
+
+static int perform(struct asb_run *run, const struct asb_cli_task *task, struct asb_error *error)
+{
+    return asb_run_command(run, task->argv, error);
+}
+
+static int run(const struct asb_arguments *arguments)
+{
     if (arguments->operands[0][0] == '\0') {
         asb_cli_say("the command is empty");
         return ASB_EXIT_CANNOT_START;
     }
     if (getenv(ASB_RUN_VARIABLE))
-        return asb_exec_inside(arguments, request.outputs);
+        return asb_exec_inside(arguments, request_of(arguments).outputs);
     if (arguments->options[SCOPE] || arguments->options[TTL]) {
         asb_cli_say("--scope and --ttl are for a sub-agent, inside a sandbox; here, make a grant "
                     "with 'agent-sandbox grant issue', and give it with --grant");
         return ASB_EXIT_CANNOT_START;
     }
-    if (take_tokens(&arguments->repeated[APPROVAL_TOKEN], &tokens) < 0 || !raise_fence(&fence))
-        return ASB_EXIT_CANNOT_START;
-    int exit_code = run_once(&request, arguments->operands);
-    lower_fence(&fence);
-    return exit_code;
+    return asb_cli_run(arguments, &(struct asb_cli_task){arguments->operands, perform});
 }
 
 const struct asb_verb asb_verb_exec = {

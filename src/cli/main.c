@@ -12,6 +12,7 @@ static const struct asb_verb *const verbs[] = {
     &asb_verb_doctor,
     &asb_verb_exec,
     &asb_verb_hook,
+    &asb_verb_mcp,
     &asb_verb_verify,
     &asb_verb_inspect,
     &asb_verb_redact,

@@ -18,6 +18,7 @@
 struct execution {
     struct asb_run *run;
     char *const *argv;
+    struct asb_service *service; /* or NULL */
     char folder[PATH_MAX];
     struct asb_list environment;
     struct asb_streams streams;
@@ -36,14 +37,18 @@ static int start_jail(struct execution *execution, struct asb_error *error)
 {
     struct asb_run *run = execution->run;
     const struct asb_streams *streams = &execution->streams;
-    int result = asb_streams_open(&execution->streams, &run->outflow, error);
+    struct asb_service *service = execution->service;
+    char *const *program = service && service->program ? service->program : execution->argv;
+    int result = service ? asb_streams_open_for(&execution->streams, &run->outflow, &service->input,
+                                                &service->output, error)
+                         : asb_streams_open(&execution->streams, &run->outflow, error);
 
     if (result < 0)
         return result;
     result = choose_folder(run, execution->folder);
     /* A sub-agent's command is the sandbox's choice, and opens nothing up. */
     if (result == 0 && !run->parent)
-        result = asb_toolchains_add_program(&run->survey, execution->argv[0]);
+        result = asb_toolchains_add_program(&run->survey, program[0]);
     if (result == 0)
         result = asb_environment_build(&run->context, run->variables ? run->variables : environ,
                                        run->id, execution->folder, &execution->environment);
@@ -71,11 +76,12 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .caches = asb_toolchain_caches(),
                 .namespaces = run->namespaces,
                 .host_root = -1,
+                .serves = service != NULL,
             },
         .exposures = &run->survey.exposures,
         .nest = &run->nest,
         .landlock = run->landlock,
-        .argv = execution->argv,
+        .argv = program,
         .environment = execution->environment.items,
         .folder = execution->folder,
         .streams = {streams->inner[0], streams->inner[1], streams->inner[2]},
@@ -149,6 +155,17 @@ static int refuse(const struct execution *execution, struct asb_event event,
     return record(execution, &event, error) < 0 ? ASB_EXIT_CANNOT_START : ASB_EXIT_CANNOT_RUN;
 }
 
+static int record_origin(const struct execution *execution, struct asb_error *error)
+{
+    const struct asb_service *service = execution->service;
+
+    if (!service || !service->program)
+        return 0;
+    struct asb_event event = {
+        .type = ASB_EVENT_NET_NOTICE, .target = service->program[0], .detail = service->origin};
+    return record(execution, &event, error) < 0 ? ASB_EXIT_CANNOT_START : 0;
+}
+
 /* Returns 0 if the command may start, or else the exit code. */
 static int admit(const struct execution *execution, struct asb_error *error)
 {
@@ -168,7 +185,7 @@ static int admit(const struct execution *execution, struct asb_error *error)
         return ASB_EXIT_CANNOT_START;
     /* A person is asked when the broker meets the action itself. */
     if (asb_decision_permits(&answer.decision) || asb_decision_holds(&answer.decision))
-        return 0;
+        return record_origin(execution, error);
     asb_contain(run, &answer.decision, event.index, NULL);
     point_at(execution, &answer);
     return ASB_EXIT_CANNOT_RUN;
@@ -195,6 +212,9 @@ static int exit_code_of(const struct execution *execution, const struct asb_mess
     }
     if (outcome->kind == ASB_MESSAGE_LIMIT)
         return ASB_EXIT_LIMIT;
+    if (outcome->kind == ASB_MESSAGE_ENDED && WIFSIGNALED(outcome->value) && execution->service &&
+        execution->service->parting)
+        return 0;
     if (outcome->kind == ASB_MESSAGE_NOT_STARTED && outcome->value == ENOENT) {
         asb_fail(error, ENOENT, "%s: command not found", execution->argv[0]);
         return ASB_EXIT_NOT_FOUND;
@@ -227,6 +247,10 @@ static int record_end(struct execution *execution, int exit_code, struct asb_err
     struct asb_relay *err = &execution->streams.relays[ASB_RELAY_ERR];
     char hashes[2][ASB_SHA256_HEX_SIZE];
 
+    if (execution->service) {
+        out->hash = execution->service->hash;
+        out->bytes = execution->service->bytes;
+    }
     asb_sha256_finish_hex(&out->hash, hashes[0]);
     asb_sha256_finish_hex(&err->hash, hashes[1]);
     struct asb_event event = {
@@ -269,7 +293,8 @@ static void end_orphans(void)
 static int supervise(struct execution *execution, struct asb_error *error)
 {
     struct asb_run *run = execution->run;
-    int64_t wall_ms = (int64_t)run->policy->limits[ASB_LIMIT_WALL_SECONDS].value * 1000;
+    int64_t wall_ms =
+        execution->service ? 0 : (int64_t)run->policy->limits[ASB_LIMIT_WALL_SECONDS].value * 1000;
     struct asb_supervision supervision = {
         .run = run,
         .jail = &run->jail,
@@ -277,6 +302,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
         .output = &run->outflow,
         .signals = run->signals,
         .wall_ms = wall_ms > run->spent.wall_ms ? wall_ms - run->spent.wall_ms : wall_ms != 0,
+        .service = execution->service,
     };
     struct asb_message outcome;
 
@@ -296,16 +322,19 @@ static int supervise(struct execution *execution, struct asb_error *error)
     return record_end(execution, exit_code_of(execution, &outcome, error), error);
 }
 
-int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error)
+static int execute(struct asb_run *run, char *const *argv, struct asb_service *service,
+                   struct asb_error *error)
 {
-    struct execution execution = {.run = run, .argv = argv};
+    struct execution execution = {.run = run, .argv = argv, .service = service};
     int exit_code = ASB_EXIT_CANNOT_START;
 
     /* A warden takes a while to exit, so nobody waits for it until they must. */
     asb_jail_release(&run->jail);
     if (make_ready(&execution, error) == 0) {
         error->message[0] = '\0';
+        run->enforcer.context.serving = service != NULL;
         exit_code = admit(&execution, error);
+        run->enforcer.context.serving = false;
     }
     if (exit_code == 0)
         exit_code = supervise(&execution, error);
@@ -314,4 +343,31 @@ int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *er
     asb_streams_release(&execution.streams);
     asb_list_release(&execution.environment);
     return exit_code;
+}
+
+int asb_run_command(struct asb_run *run, char *const *argv, struct asb_error *error)
+{
+    return execute(run, argv, NULL, error);
+}
+
+int asb_run_serve(struct asb_run *run, char *const *argv, struct asb_service *service,
+                  struct asb_error *error)
+{
+    run->outflow.limit = 0;
+    return execute(run, argv, service, error);
+}
+
+int asb_run_front(struct asb_run *run, struct asb_service *service, struct asb_error *error)
+{
+    ASB_AUTO(asb_streams_release) struct asb_streams streams;
+    struct asb_supervision supervision = {run,           &run->jail,   &streams,
+                                          &run->outflow, run->signals, .service = service};
+    struct asb_message outcome;
+
+    if (asb_streams_open_for(&streams, &run->outflow, &service->input, &service->output, error) <
+            0 ||
+        asb_streams_start(&streams, error) < 0)
+        return ASB_EXIT_CANNOT_START;
+    asb_supervise(&supervision, &outcome);
+    return run->restraint.stopped ? ASB_EXIT_LIMIT : 0;
 }

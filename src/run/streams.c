@@ -78,18 +78,40 @@ static int open_output(struct asb_streams *streams, int fd, struct asb_relay *re
     return ends[1];
 }
 
+static void clear(struct asb_streams *streams, struct asb_flow *output)
+{
+    *streams = (struct asb_streams){.inner = {-1, -1, -1},
+                                    .inflow = {.wake = output->wake},
+                                    .notices = {.wake = output->wake},
+                                    .pen = -1,
+                                    .terminal = {-1, -1, -1}};
+    streams->input = (struct asb_relay){.flow = &streams->inflow, .from = -1};
+    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
+        streams->relays[i] = (struct asb_relay){.flow = output, .from = -1};
+}
+
+int asb_streams_open_for(struct asb_streams *streams, struct asb_flow *output, int *input_end,
+                         int *output_end, struct asb_error *error)
+{
+    int ends[2];
+
+    clear(streams, output);
+    streams->inner[0] = asb_take_fd(input_end);
+    streams->inner[1] = asb_take_fd(output_end);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return asb_fail_system(error, errno, "cannot make the command's output streams");
+    streams->relays[ASB_RELAY_ERR].from = ends[0];
+    streams->relays[ASB_RELAY_ERR].to = STDERR_FILENO;
+    streams->inner[2] = ends[1];
+    return 0;
+}
+
 int asb_streams_open(struct asb_streams *streams, struct asb_flow *output, struct asb_error *error)
 {
     struct asb_relay *relays = streams->relays;
     int *inner = streams->inner;
 
-    *streams = (struct asb_streams){.inner = {-1, -1, -1},
-                                    .inflow = {.wake = output->wake},
-                                    .notices = {.wake = output->wake},
-                                    .pen = -1};
-    streams->input = (struct asb_relay){.flow = &streams->inflow, .from = -1};
-    for (size_t i = 0; i < ASB_RELAY_COUNT; i++)
-        relays[i] = (struct asb_relay){.flow = output, .from = -1};
+    clear(streams, output);
     int result = asb_terminal_open(&streams->terminal, error);
     if (result < 0)
         return result;

@@ -26,6 +26,11 @@ struct asb_streams {
 ASB_MUST_CHECK int asb_streams_open(struct asb_streams *streams, struct asb_flow *output,
                                     struct asb_error *error);
 
+/* The same with no terminal, for a command whose input and output are these, which it takes over.
+ */
+ASB_MUST_CHECK int asb_streams_open_for(struct asb_streams *streams, struct asb_flow *output,
+                                        int *input_end, int *output_end, struct asb_error *error);
+
 /* Once the warden has its copies: closes ours, and starts to relay. */
 ASB_MUST_CHECK int asb_streams_start(struct asb_streams *streams, struct asb_error *error);
 

@@ -188,6 +188,8 @@ static void on_signal(struct keeper *keeper, int signal, int code)
         break;
     default:
         keeper->suspending = signal == SIGTSTP;
+        if (keeper->with.service && signal != SIGTSTP)
+            keeper->with.service->on_signal(keeper->with.service);
         keeper->impatient |= keeper->ended && signal != SIGTSTP;
         tell(keeper, ASB_MESSAGE_SIGNAL_GROUP, signal);
         break;
@@ -218,8 +220,13 @@ static void restrain(struct keeper *keeper)
 {
     struct asb_run *run = keeper->with.run;
 
-    if (run->restraint.stopped)
+    if (run->restraint.stopped || (keeper->with.service && keeper->with.service->overdue))
         stop(keeper);
+    if (run->unconfined) {
+        keeper->ended = keeper->stopping;
+        keeper->frozen = run->restraint.frozen;
+        run->restraint.still = true;
+    }
     if (keeper->ended || keeper->frozen != run->restraint.frozen)
         asb_prompt_withdraw(run);
     if (keeper->ended || keeper->frozen == run->restraint.frozen)
@@ -281,6 +288,9 @@ static bool is_over(const struct keeper *keeper)
 {
     if (!keeper->ended)
         return false;
+    if (keeper->with.service && keeper->with.service->is_busy(keeper->with.service) &&
+        !keeper->impatient)
+        return false;
     asb_streams_finish(keeper->with.streams);
     return keeper->with.run->restraint.awaited == 0 &&
            (keeper->impatient || !asb_streams_are_busy(keeper->with.streams));
@@ -294,7 +304,7 @@ void asb_supervise(const struct asb_supervision *supervision, struct asb_message
     if (supervision->wall_ms > 0)
         keeper.deadline = asb_clock_ms(CLOCK_MONOTONIC) + supervision->wall_ms + GRACE_MS;
     run->streams = supervision->streams;
-    run->restraint.still = false;
+    run->restraint.still = run->unconfined;
     tell(&keeper, ASB_MESSAGE_START, 0);
     while (!is_over(&keeper)) {
         turn(&keeper);

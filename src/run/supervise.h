@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jail/jail.h"
+#include "run/service.h"
 #include "run/streams.h"
 
 /* Blocks the signals that are passed on, and returns a descriptor for them. */
@@ -15,7 +16,8 @@ struct asb_supervision {
     struct asb_streams *streams;
     struct asb_flow *output;
     int signals;
-    int64_t wall_ms; /* what is left of the limit; 0 for none */
+    int64_t wall_ms;             /* what is left of the limit; 0 for none */
+    struct asb_service *service; /* or NULL. With one, the jail may never have been started. */
 };
 
 /*
