@@ -30,12 +30,15 @@ static int open_descendants(struct asb_policy_runs *runs, size_t top, const stru
         if (is_open(runs, id))
             continue;
         if (family.runs[i].kinship == ASB_KIN_MISSING) {
-            if (asb_list_format(&runs->doubts, "the sub-agent's run %.40s is not here; name its receipt too", id) < 0)
+            if (asb_list_format(&runs->doubts,
+                                "the sub-agent's run %.40s is not here; name its receipt too",
+                                id) < 0)
                 return asb_fail_system(error, ENOMEM, "cannot open the runs");
             continue;
         }
         if (runs->count == ASB_POLICY_RUNS_MAX)
-            return asb_fail(error, E2BIG, "with their sub-agents, these are more than %d runs", ASB_POLICY_RUNS_MAX);
+            return asb_fail(error, E2BIG, "with their sub-agents, these are more than %d runs",
+                            ASB_POLICY_RUNS_MAX);
         runs->trusted[runs->count] = runs->trusted[top];
         result = asb_record_open_stored(state, id, &runs->records[runs->count++], error);
     }

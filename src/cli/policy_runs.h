@@ -19,8 +19,9 @@ struct asb_policy_runs {
 };
 
 /*
- * Opens the runs that `names` mean, which end with NULL, and their sub-agents', and then loads `file`, or the default
- * policy if that is NULL. `key` names the one public key to trust, or is NULL for the user's own.
+ * Opens the runs that `names` mean, which end with NULL, and their sub-agents', and then loads
+ * `file`, or the default policy if that is NULL. `key` names the one public key to trust, or is
+ * NULL for the user's own.
  */
 ASB_MUST_CHECK int asb_policy_runs_open(struct asb_policy_runs *runs, char *const *names,
                                         const char *key, const char *file, struct asb_error *error);

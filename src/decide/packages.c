@@ -168,14 +168,15 @@ static void read_pypi(const struct asb_registry *registry, const struct asb_web_
     if (at_index || below(&registry->files, request))
         read_distribution(asb_path_name(request->path), false, reading);
     else if (!registry->index.url)
-        read_distribution(asb_path_name(request->path), !strstr(request->path, "/packages/"), reading);
+        read_distribution(asb_path_name(request->path), !strstr(request->path, "/packages/"),
+                          reading);
     if (reading->use != USE_NONE || !at_index)
         return;
     const char *name = find_project(in_index, request->path);
     if (in_index && in_index[0] == '\0')
         reading->use = USE_SERVICE;
-    else if (name &&
-             asb_release_set(&reading->release, ASB_ECOSYSTEM_PYPI, name, strcspn(name, "/"), "", 0))
+    else if (name && asb_release_set(&reading->release, ASB_ECOSYSTEM_PYPI, name,
+                                     strcspn(name, "/"), "", 0))
         reading->use = USE_METADATA;
 }
 
@@ -215,7 +216,8 @@ static struct asb_decision judge(const struct asb_policy *policy, enum asb_ecosy
                                  const struct reading *reading)
 {
     /* Each asks, unbidden, whether there is a newer one of itself. */
-    static const char *const clients[] = {[ASB_ECOSYSTEM_NPM] = "npm", [ASB_ECOSYSTEM_PYPI] = "pip"};
+    static const char *const clients[] = {
+        [ASB_ECOSYSTEM_NPM] = "npm", [ASB_ECOSYSTEM_PYPI] = "pip"};
     const struct asb_registry *registry = &policy->packages->of[ecosystem];
 
     if (reading->use == USE_SERVICE)

@@ -16,7 +16,9 @@ struct asb_rules_found {
     const struct asb_request_rule *admitting; /* if it can be, one that reads no request */
 };
 
-struct asb_rules_found asb_request_rules_find(const struct asb_network *network, const struct asb_action *action, const struct asb_web_request *to);
+struct asb_rules_found asb_request_rules_find(const struct asb_network *network,
+                                              const struct asb_action *action,
+                                              const struct asb_web_request *to);
 
 /* Whether the rule asks about methods or paths, and so must see each request. */
 bool asb_request_rule_reads(const struct asb_request_rule *rule);

@@ -13,8 +13,9 @@
 #include <sys/stat.h>
 
 #define RUNS "runs"
-#define PRUNED "pruned" /* its time is that of the last pruning, and its size the runs then left   \
-                         */
+#define PRUNED                                                                                     \
+    "pruned" /* its time is that of the last pruning, and its size the runs then left              \
+              */
 
 enum {
     PRUNE_EVERY_SECONDS = 3600,

@@ -175,14 +175,16 @@ static void check_commands(struct adviser *adviser, enum asb_key_id id)
 
 static bool is_allowed(const struct asb_network *network, const struct asb_host_pattern *host)
 {
-    const struct asb_hosts *const lists[] = {&network->allowed_domains, &network->allowed_addresses};
+    const struct asb_hosts *const lists[] = {&network->allowed_domains,
+                                             &network->allowed_addresses};
 
     for (size_t i = 0; i < ASB_COUNT(lists); i++)
         for (size_t j = 0; j < lists[i]->count; j++)
             if (asb_host_patterns_overlap(&lists[i]->patterns[j], host))
                 return true;
-    return network->host_ports.count > 0 && (host->kind == ASB_HOST_LOOPBACK ||
-           (host->kind == ASB_HOST_RANGE && asb_ip_is_loopback(&host->range.first)));
+    return network->host_ports.count > 0 &&
+           (host->kind == ASB_HOST_LOOPBACK ||
+            (host->kind == ASB_HOST_RANGE && asb_ip_is_loopback(&host->range.first)));
 }
 
 static void check_allowed(struct adviser *adviser, const struct asb_host_pattern *host)
@@ -217,7 +219,8 @@ static void check_registry(struct adviser *adviser, const struct asb_registry *r
     for (size_t i = 0; registry->restricted && registry->index.url && i < allowed->count; i++)
         if (allowed->patterns[i].kind == ASB_HOST_ANY)
             warn(adviser, origin, registry->key,
-                 "binds only its registry, and any other is within reach; set network.allowed_domains");
+                 "binds only its registry, and any other is within reach; set "
+                 "network.allowed_domains");
 }
 
 static void check_network(struct adviser *adviser)

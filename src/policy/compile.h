@@ -23,4 +23,5 @@ ASB_MUST_CHECK int asb_compile(struct asb_policy *policy, enum asb_asking asking
 ASB_MUST_CHECK struct asb_policy *asb_policy_new(const char *workspace, const char *home);
 
 /* Lays one text over the default, asking the host nothing. It follows no `extends`. */
-ASB_MUST_CHECK int asb_policy_parse(const struct asb_buffer *text, const char *name, struct asb_policy **policy, struct asb_error *error);
+ASB_MUST_CHECK int asb_policy_parse(const struct asb_buffer *text, const char *name,
+                                    struct asb_policy **policy, struct asb_error *error);

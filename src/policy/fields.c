@@ -64,7 +64,7 @@ int asb_fields_read(const struct asb_node *record, const char *what, const char 
 }
 
 int asb_field_string(const struct asb_node *node, const char *name, const char **text,
-                   struct asb_error *error)
+                     struct asb_error *error)
 {
     if (!node)
         return 0;

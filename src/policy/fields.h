@@ -21,8 +21,8 @@ ASB_MUST_CHECK int asb_fields_read(const struct asb_node *record, const char *wh
 const struct asb_node *asb_field_find(const struct asb_node *record, const char *name);
 
 /* Text that is not empty. */
-ASB_MUST_CHECK int asb_field_string(const struct asb_node *node, const char *name, const char **text,
-                                  struct asb_error *error);
+ASB_MUST_CHECK int asb_field_string(const struct asb_node *node, const char *name,
+                                    const char **text, struct asb_error *error);
 
 /* Scalars, each with text that is not empty. */
 struct asb_items {

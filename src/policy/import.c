@@ -76,11 +76,12 @@ void asb_import_note(struct asb_importer *importer, const struct asb_node *at,
 
 static bool says_nothing(const struct asb_node *value)
 {
-    return value->kind == ASB_NODE_SCALAR ? strcasecmp(value->text, "false") == 0 : value->count == 0;
+    return value->kind == ASB_NODE_SCALAR ? strcasecmp(value->text, "false") == 0
+                                          : value->count == 0;
 }
 
-void asb_import_keys(struct asb_importer *importer, const struct asb_node *mapping, const char *what,
-                     const struct asb_import_key *keys)
+void asb_import_keys(struct asb_importer *importer, const struct asb_node *mapping,
+                     const char *what, const struct asb_import_key *keys)
 {
     if (importer->status < 0 || !mapping || mapping->kind == ASB_NODE_NULL)
         return;
@@ -186,7 +187,8 @@ const char *asb_import_text(struct asb_importer *importer, const struct asb_node
     return text;
 }
 
-bool asb_import_flag(struct asb_importer *importer, const struct asb_node *mapping, const char *name)
+bool asb_import_flag(struct asb_importer *importer, const struct asb_node *mapping,
+                     const char *name)
 {
     bool flag = false;
 
@@ -253,7 +255,8 @@ static int write_policy(struct asb_importer *importer, const char *title)
     add_notes(out, importer->import);
     if (out->status == -EFBIG)
         return asb_fail_at(importer->error, importer->root->origin,
-                           "the result would be larger than a policy may be, %zu KB", out->limit >> 10);
+                           "the result would be larger than a policy may be, %zu KB",
+                           out->limit >> 10);
     if (out->status < 0)
         return asb_fail_system(importer->error, out->status, "cannot import the policy");
     return asb_policy_parse(out, "the imported policy", &policy, importer->error);
@@ -274,7 +277,8 @@ int asb_import(const char *format, const struct asb_buffer *bytes, const char *n
     if (result < 0)
         return result;
     if (!document.root || document.root->kind != ASB_NODE_MAPPING)
-        return asb_fail_at(error, (struct asb_origin){name, 1}, "this is not %s", formats[row].title);
+        return asb_fail_at(error, (struct asb_origin){name, 1}, "this is not %s",
+                           formats[row].title);
     importer.root = document.root;
     formats[row].read(&importer);
     result = importer.status < 0 ? importer.status : write_policy(&importer, formats[row].title);

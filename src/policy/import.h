@@ -19,7 +19,7 @@ struct asb_import_note {
 
 /* A zeroed one is ready. */
 struct asb_import {
-    struct asb_buffer policy; /* YAML that loads, with the notes as its last lines */
+    struct asb_buffer policy;      /* YAML that loads, with the notes as its last lines */
     struct asb_import_note *notes; /* the looser ones first */
     size_t note_count;
 };

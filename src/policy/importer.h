@@ -12,7 +12,8 @@ struct asb_importer {
     struct asb_error *error;
 };
 
-/* One key of the source. It is read by `read`, or earns the note `text`, or else is left to others. */
+/* One key of the source. It is read by `read`, or earns the note `text`, or else is left to others.
+ */
 struct asb_import_key {
     const char *name;
     void (*read)(struct asb_importer *importer, const struct asb_node *value);
@@ -21,8 +22,8 @@ struct asb_import_key {
 };
 
 /* Goes through a mapping, which may be NULL. `keys` ends with a zeroed row. */
-void asb_import_keys(struct asb_importer *importer, const struct asb_node *mapping, const char *what,
-                     const struct asb_import_key *keys);
+void asb_import_keys(struct asb_importer *importer, const struct asb_node *mapping,
+                     const char *what, const struct asb_import_key *keys);
 
 /* A text that was noted before is not repeated. */
 ASB_PRINTF(4, 5)

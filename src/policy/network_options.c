@@ -62,8 +62,8 @@ static int apply_option(struct asb_settings *settings, enum asb_key_id id, const
 int asb_network_apply_options(struct asb_settings *settings,
                               const struct asb_policy_request *request, struct asb_error *error)
 {
-    int result =
-        apply_option(settings, ASB_KEY_ALLOWED_DOMAINS, "--allow-host", request->allow_hosts, error);
+    int result = apply_option(settings, ASB_KEY_ALLOWED_DOMAINS, "--allow-host",
+                              request->allow_hosts, error);
 
     if (result == 0)
         result = apply_option(settings, ASB_KEY_PUBLISH, "--publish", request->publish, error);

@@ -149,7 +149,8 @@ bool asb_widens_request_rules(const struct asb_settings *merged, const struct as
 /* The only wildcard is the star, so a glob that matches another's text matches all that it does. */
 static bool covers_glob(const char *outer, const char *inner)
 {
-    return outer[0] == '\0' || asb_glob_match(outer, *inner ? inner : "*", *inner ? strlen(inner) : 1);
+    return outer[0] == '\0' ||
+           asb_glob_match(outer, *inner ? inner : "*", *inner ? strlen(inner) : 1);
 }
 
 static bool covers_package(enum asb_ecosystem ecosystem, const char *outer, const char *inner)
@@ -194,7 +195,8 @@ static bool widens_packages(enum asb_ecosystem ecosystem, const struct asb_setti
 
 bool asb_widens_npm(const struct asb_settings *merged, const struct asb_entry *entry)
 {
-    return widens_packages(ASB_ECOSYSTEM_NPM, &merged->of[ASB_KEY_NPM], asb_covers_npm, entry->text);
+    return widens_packages(ASB_ECOSYSTEM_NPM, &merged->of[ASB_KEY_NPM], asb_covers_npm,
+                           entry->text);
 }
 
 bool asb_widens_pypi(const struct asb_settings *merged, const struct asb_entry *entry)

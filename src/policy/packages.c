@@ -76,7 +76,8 @@ static void normalise_pypi(struct asb_release *release)
 }
 
 static bool set_release(struct asb_release *release, enum asb_ecosystem ecosystem, const char *name,
-                        size_t name_length, const char *version, size_t version_length, bool pattern)
+                        size_t name_length, const char *version, size_t version_length,
+                        bool pattern)
 {
     if (name_length == 0 ||
         !copy_part(release->name, sizeof release->name, name, name_length,
@@ -141,7 +142,8 @@ void asb_package_add_digests(struct asb_buffer *out, const struct asb_package *p
         if (out->length > 0)
             asb_buffer_add_byte(out, ' ');
         for (size_t i = 0; i < length; i++)
-            asb_buffer_add_byte(out, (char)(i < folded ? tolower((unsigned char)word[i]) : word[i]));
+            asb_buffer_add_byte(out,
+                                (char)(i < folded ? tolower((unsigned char)word[i]) : word[i]));
     }
 }
 
@@ -155,8 +157,9 @@ static int check_digests(const struct asb_package *package, struct asb_error *er
             return asb_fail(error, EINVAL,
                             "only hashes may follow a space: sha256:HEX, or sha512-BASE64 as in a "
                             "lock file");
-    if (package->digests[0] && (!package->release.version[0] || strchr(package->release.name, '*') ||
-                                strchr(package->release.version, '*')))
+    if (package->digests[0] &&
+        (!package->release.version[0] || strchr(package->release.name, '*') ||
+         strchr(package->release.version, '*')))
         return asb_fail(error, EINVAL, "a hash belongs to one release; give its name and version");
     return 0;
 }
@@ -301,7 +304,8 @@ int asb_packages_compile(struct asb_policy *policy, struct asb_error *error)
     policy->packages = calloc(1, sizeof *policy->packages);
     if (!policy->packages)
         return asb_fail_system(error, ENOMEM, "cannot compile packages");
-    for (enum asb_ecosystem ecosystem = 0; result == 0 && ecosystem < ASB_ECOSYSTEM_COUNT; ecosystem++)
+    for (enum asb_ecosystem ecosystem = 0; result == 0 && ecosystem < ASB_ECOSYSTEM_COUNT;
+         ecosystem++)
         result = compile_registry(ecosystem, policy->settings->of, &policy->packages->of[ecosystem],
                                   error);
     return result;

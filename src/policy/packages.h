@@ -25,7 +25,7 @@ struct asb_package {
     struct asb_origin origin;
     struct asb_release release; /* both may hold stars */
     const char *digests;        /* the rest of `text`: pinned hashes, or "" */
-    bool loose; /* versions compare as in PEP 440 */
+    bool loose;                 /* versions compare as in PEP 440 */
 };
 
 /* The URLs below one. */

@@ -183,7 +183,7 @@ static void add_json_setting(struct asb_buffer *out, const struct asb_key *key,
 }
 
 static void add_json(struct asb_buffer *out, const struct asb_policy *policy, bool origins,
- bool (*wanted)(const struct asb_key *key))
+                     bool (*wanted)(const struct asb_key *key))
 {
     asb_buffer_add_byte(out, '{');
     for (enum asb_key_id id = 0; id < ASB_KEY_COUNT; id++) {

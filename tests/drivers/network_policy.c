@@ -99,7 +99,8 @@ static int narrow(struct session *session, json_t *question)
 static int reload(struct session *session, json_t *question)
 {
     (void)question;
-    return asb_policy_reload(session->loaded, &session->request, &session->derived, &session->error);
+    return asb_policy_reload(session->loaded, &session->request, &session->derived,
+                             &session->error);
 }
 
 static int restore(struct session *session, json_t *question)
@@ -131,13 +132,13 @@ static json_t *decide(const struct session *session, const struct asb_policy *po
     struct asb_decision decision = asb_decide(&context, action);
 
     asb_network_pinned_digests(&context, action, &digests);
-    return json_pack("{sb sb ss ss? ss? si ss? sb ss ss?}", "allowed",
-                     decision.verdict == ASB_VERDICT_ALLOW, "waived", decision.waived, "rule",
-                     decision.rule, "pattern", decision.pattern, "file", decision.origin.file,
-                     "line", decision.origin.line, "finding", asb_finding_kind(decision.finding)->id,
-                     "needs_requests", asb_network_needs_requests(&context, action), "digests",
-                     asb_buffer_text(&digests), "pinned",
-                     asb_network_pinned_address(policy->network, action->target));
+    return json_pack(
+        "{sb sb ss ss? ss? si ss? sb ss ss?}", "allowed", decision.verdict == ASB_VERDICT_ALLOW,
+        "waived", decision.waived, "rule", decision.rule, "pattern", decision.pattern, "file",
+        decision.origin.file, "line", decision.origin.line, "finding",
+        asb_finding_kind(decision.finding)->id, "needs_requests",
+        asb_network_needs_requests(&context, action), "digests", asb_buffer_text(&digests),
+        "pinned", asb_network_pinned_address(policy->network, action->target));
 }
 
 static json_t *act(const struct session *session, const json_t *question)
@@ -155,8 +156,8 @@ static json_t *act(const struct session *session, const json_t *question)
     if (!asb_action_by_name(text_of(question, "action"), &action.kind))
         abort();
     bool ends_tls = asb_network_ends_tls(&(struct asb_context){in_force(session)}, &action);
-    return json_pack("{so so sb}", "decided", decide(session, in_force(session), &action), "replayed",
-                     decide(session, session->copy, &action), "ends_tls", ends_tls);
+    return json_pack("{so so sb}", "decided", decide(session, in_force(session), &action),
+                     "replayed", decide(session, session->copy, &action), "ends_tls", ends_tls);
 }
 
 static json_t *answer(struct session *session, json_t *question)
