@@ -223,12 +223,7 @@ static int open_rehearsal(struct rehearsal *rehearsal, const struct asb_argument
 
     loaded->request.profiles = &arguments->repeated[PROFILE];
     if (result == 0)
-        result = asb_policy_context_use_state(loaded, error);
-    if (result == 0)
-        result = asb_policy_context_load(loaded, error);
-    if (result == 0)
-        result = asb_layout_survey(&loaded->place, &loaded->state, loaded->policy,
-                                   &rehearsal->survey, error);
+        result = asb_policy_context_survey(loaded, &rehearsal->survey, error);
     if (result == 0 && given[PLAN])
         result = asb_plan_load(given[PLAN], &loaded->request, &rehearsal->plan, error);
     return result < 0 ? result : open_mandate(rehearsal, arguments, error);

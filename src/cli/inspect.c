@@ -44,12 +44,7 @@ static int open_inspector(struct inspector *inspector, const struct asb_argument
 
     loaded->request.profiles = &arguments->repeated[PROFILE];
     if (result == 0)
-        result = asb_policy_context_use_state(loaded, error);
-    if (result == 0)
-        result = asb_policy_context_load(loaded, error);
-    if (result == 0)
-        result = asb_layout_survey(&loaded->place, &loaded->state, loaded->policy,
-                                   &inspector->survey, error);
+        result = asb_policy_context_survey(loaded, &inspector->survey, error);
     if (result < 0)
         return result;
     inspector->context = (struct asb_context){loaded->policy, &inspector->survey.layout};

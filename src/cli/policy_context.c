@@ -39,6 +39,18 @@ int asb_policy_context_load(struct asb_policy_context *context, struct asb_error
     return result;
 }
 
+int asb_policy_context_survey(struct asb_policy_context *context, struct asb_survey *survey,
+                              struct asb_error *error)
+{
+    int result = asb_policy_context_use_state(context, error);
+
+    if (result == 0)
+        result = asb_policy_context_load(context, error);
+    return result < 0 ? result
+                      : asb_layout_survey(&context->place, &context->state, context->policy, survey,
+                                          error);
+}
+
 void asb_policy_context_release(struct asb_policy_context *context)
 {
     asb_policy_free(&context->policy);

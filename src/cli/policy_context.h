@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "policy/policy.h"
-#include "workspace/locate.h"
+#include "run/survey.h"
 
 /* `request` points into the other members, so it must stay where it is. */
 struct asb_policy_context {
@@ -24,6 +24,10 @@ ASB_MUST_CHECK int asb_policy_context_use_state(struct asb_policy_context *conte
 /* Loads the policy that the request names, and prints its notices. */
 ASB_MUST_CHECK int asb_policy_context_load(struct asb_policy_context *context,
                                            struct asb_error *error);
+
+/* Does the last two, and surveys the host as a run would. */
+ASB_MUST_CHECK int asb_policy_context_survey(struct asb_policy_context *context,
+                                             struct asb_survey *survey, struct asb_error *error);
 
 void asb_policy_context_release(struct asb_policy_context *context);
 

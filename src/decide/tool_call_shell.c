@@ -58,22 +58,12 @@ static bool on_file(void *context, const struct asb_shell_file *file)
     return false;
 }
 
-/* The firewall meets the same ones. */
-static void on_concern(void *context, enum asb_concern concern, const char *reason,
-                       struct asb_span span)
-{
-    (void)context;
-    (void)concern;
-    (void)reason;
-    (void)span;
-}
-
 void asb_reader_command(struct asb_tool_reader *reader, const char *const *argv)
 {
     const struct asb_layout *layout = reader->context->layout;
     char folder[PATH_MAX];
     struct asb_shell_observer observer = {
-        reader, on_command, on_file, on_concern, layout->workspace, layout->home, folder};
+        reader, on_command, on_file, NULL, layout->workspace, layout->home, folder};
 
     if (!asb_reader_locate(reader, ".", folder))
         return;

@@ -140,16 +140,6 @@ static bool on_file(void *context, const struct asb_shell_file *file)
     return false;
 }
 
-/* Concerns come out when the command is judged as a whole. */
-static void on_concern(void *context, enum asb_concern concern, const char *reason,
-                       struct asb_span span)
-{
-    (void)context;
-    (void)concern;
-    (void)reason;
-    (void)span;
-}
-
 static void offer_entry(struct replay *replay, const struct asb_event *event)
 {
     const struct asb_layout *layout = &replay->layout;
@@ -159,7 +149,7 @@ static void offer_entry(struct replay *replay, const struct asb_event *event)
         replay,
         on_command,
         on_file,
-        on_concern,
+        NULL,
         layout->workspace,
         layout->home,
         below ? folder : layout->workspace,

@@ -25,8 +25,9 @@ static struct asb_walk begin(struct job *job)
 
 static void report_fault(const struct job *job)
 {
-    job->observer->concern(job->observer->context, ASB_CONCERN_INVALID, job->arena.fault,
-                           job->arena.place);
+    if (job->observer->concern)
+        job->observer->concern(job->observer->context, ASB_CONCERN_INVALID, job->arena.fault,
+                               job->arena.place);
 }
 
 static void walk_text(void *context)

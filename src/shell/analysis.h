@@ -62,6 +62,7 @@ struct asb_shell_observer {
     void (*command)(void *context, const struct asb_shell_command *command);
     /* Returns whether the file holds secrets. */
     bool (*file)(void *context, const struct asb_shell_file *file);
+    /* May be NULL, for one who leaves the judging to the firewall. */
     void (*concern)(void *context, enum asb_concern concern, const char *reason,
                     struct asb_span span);
     /* Absolute and normalised. */

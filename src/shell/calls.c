@@ -36,7 +36,8 @@ struct asb_stream asb_call_output(const struct asb_walk *walk, struct asb_call c
 void asb_report_concern(struct asb_walk *walk, enum asb_concern concern, const char *reason,
                         struct asb_span span)
 {
-    walk->observer->concern(walk->observer->context, concern, reason, span);
+    if (walk->observer->concern)
+        walk->observer->concern(walk->observer->context, concern, reason, span);
 }
 
 static void report_spelling(struct asb_walk *walk, struct asb_call call, bool transparent,
