@@ -260,8 +260,8 @@ static int install(const struct asb_agent *agent, const struct asb_arguments *ar
     ASB_AUTO(asb_buffer_release) struct asb_buffer out = {0};
     bool adds = arguments->options[INSTALL];
     char file[PATH_MAX];
-    struct asb_installation installation = {agent, file, adds ? &words : NULL,
-                                            times->timeout + AGENT_MARGIN};
+    struct asb_installation installation = {
+        agent, file, adds ? &words : NULL, times->timeout + AGENT_MARGIN, arguments->options[USER]};
     struct asb_error error;
 
     if (find_settings(agent, arguments, file, &error) < 0 ||

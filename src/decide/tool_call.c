@@ -83,6 +83,38 @@ static const char *text_of(struct asb_tool_reader *reader, const json_t *value)
     return NULL;
 }
 
+/* Parsed, each takes far more room than its text. This is near enough for a limit. */
+static size_t count_values(const char *bytes, size_t length)
+{
+    size_t count = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < length; i++) {
+        count += !quoted && (bytes[i] == ',' || bytes[i] == '[' || bytes[i] == '{');
+        quoted ^= bytes[i] == '"';
+        i += bytes[i] == '\\';
+    }
+    return count;
+}
+
+/* Python's servers take a list or an object that is spelled out in a string. NULL for any other. */
+static json_t *unwrap(struct asb_tool_reader *reader, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    size_t length = json_string_length(value);
+
+    if (!text || !strchr("[{", text[strspn(text, " \t\r\n")]))
+        return NULL;
+    bool large = count_values(text, length) > VALUES_MAX;
+    json_t *inner =
+        large ? NULL : json_loadb(text, length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+
+    /* They read half a surrogate pair, and Jansson does not. */
+    if (large || (!inner && strcasestr(text, "\\ud")))
+        asb_reader_refuse(reader, "an argument holds JSON that cannot be read");
+    return inner;
+}
+
 static void add_quoted(struct asb_buffer *out, const char *word)
 {
     asb_buffer_add_text(out, " '");
@@ -234,17 +266,49 @@ static void take_text(struct asb_tool_reader *reader, enum asb_meaning meaning, 
     }
 }
 
-static enum asb_meaning meaning_of(const struct asb_tool_reader *reader, const char *argument)
+/* Decoders that ignore case, such as Go's and Java's, take these for plain letters. */
+static const char *fold_name(const char *name, struct asb_buffer *out)
+{
+    static const struct {
+        const char *spelling;
+        char letter;
+    } twins[] = {{"\u017f", 's'}, {"\u212a", 'k'}, {"\u0130", 'i'}, {"\u0131", 'i'}};
+
+    if (!strpbrk(name, "\xc4\xc5\xe2"))
+        return name;
+    while (*name) {
+        size_t i = 0;
+
+        while (i < ASB_COUNT(twins) && !asb_text_starts(name, twins[i].spelling))
+            i++;
+        asb_buffer_add(out, i < ASB_COUNT(twins) ? &twins[i].letter : name, 1);
+        name += i < ASB_COUNT(twins) ? strlen(twins[i].spelling) : 1;
+    }
+    return asb_buffer_text(out);
+}
+
+static enum asb_meaning mapped_meaning(const struct asb_tool_reader *reader, const char *argument)
 {
     const struct asb_setting *mapped =
         &reader->context->policy->settings->of[ASB_KEY_TOOL_ARGUMENTS];
     const char *tool = reader->call->name;
     enum asb_meaning meaning = asb_tool_arguments_find(mapped, tool, argument);
 
+    return meaning != ASB_MEANS_UNKNOWN
+               ? meaning
+               : asb_tool_arguments_find(mapped, asb_tool_own_name(tool), argument);
+}
+
+static enum asb_meaning meaning_of(const struct asb_tool_reader *reader, const char *argument)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer folded = {0};
+    const char *plain = fold_name(argument, &folded);
+    enum asb_meaning meaning = mapped_meaning(reader, argument);
+
+    if (meaning == ASB_MEANS_UNKNOWN && plain != argument)
+        meaning = mapped_meaning(reader, plain);
     if (meaning == ASB_MEANS_UNKNOWN)
-        meaning = asb_tool_arguments_find(mapped, asb_tool_own_name(tool), argument);
-    if (meaning == ASB_MEANS_UNKNOWN)
-        meaning = asb_tool_meaning(&reader->kind, argument);
+        meaning = asb_tool_meaning(&reader->kind, plain);
     if (meaning == ASB_MEANS_SCRIPT)
         return reader->kind.habits & ASB_HABIT_SHELL ? ASB_MEANS_COMMAND : ASB_MEANS_UNKNOWN;
     return meaning;
@@ -293,6 +357,18 @@ static void read_setting(struct asb_tool_reader *reader, json_t *object, struct 
     }
 }
 
+/* Both as it stands, and as a tool would have it that unwraps its arguments. */
+static void take_either_command(struct asb_tool_reader *reader, const json_t *value,
+                                const json_t *operands)
+{
+    json_auto_t *words = unwrap(reader, value);
+    json_auto_t *more = unwrap(reader, operands);
+
+    take_command(reader, value, operands);
+    if (words || more)
+        take_command(reader, words ? words : value, more ? more : operands);
+}
+
 static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning, json_t *value,
                        int depth);
 
@@ -313,7 +389,7 @@ static void take_object(struct asb_tool_reader *reader, json_t *object, int dept
 
         if (meaning == ASB_MEANS_COMMAND &&
             (json_is_string(value) || json_is_string(json_array_get(value, 0))))
-            take_command(reader, value, setting.operands);
+            take_either_command(reader, value, setting.operands);
         else if (meaning != ASB_MEANS_NOTHING)
             take_value(reader, meaning == ASB_MEANS_COMMAND ? ASB_MEANS_COMMANDS : meaning, value,
                        depth + 1);
@@ -334,6 +410,10 @@ static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning,
         asb_reader_refuse(reader, "its arguments are nested more than %d deep", DEPTH_MAX);
     if (reader->status < 0)
         return;
+    /* A vague name may hold a whole document, whose members are no arguments. */
+    json_auto_t *inner = idle || vague ? NULL : unwrap(reader, value);
+    if (inner)
+        take_value(reader, meaning, inner, depth + 1);
     if (json_is_object(value))
         take_object(reader, value, depth);
     else if (meaning == ASB_MEANS_COMMANDS && json_is_array(json_array_get(value, 0)))
@@ -348,20 +428,6 @@ static void take_value(struct asb_tool_reader *reader, enum asb_meaning meaning,
     else if (text && !(reader->kind.habits & ASB_HABIT_KNOWN) &&
              strncasecmp(text, "file:/", strlen("file:/")) == 0 && !strpbrk(text, " \n"))
         asb_reader_uri(reader, text, ASB_HABIT_READS, 0);
-}
-
-/* Parsed, each takes far more room than its text. This is near enough for a limit. */
-static size_t count_values(const char *bytes, size_t length)
-{
-    size_t count = 0;
-    bool quoted = false;
-
-    for (size_t i = 0; i < length; i++) {
-        count += !quoted && (bytes[i] == ',' || bytes[i] == '[' || bytes[i] == '{');
-        quoted ^= bytes[i] == '"';
-        i += bytes[i] == '\\';
-    }
-    return count;
 }
 
 /*

@@ -25,7 +25,7 @@ static const struct asb_agent agents[ASB_AGENT_COUNT] = {
         NULL,
         ".codex",
         "CODEX_HOME",
-        .settings = {"hooks.json", "config.toml"},
+        .settings = {"hooks.json", "config.toml", ".env"},
         .timeout_scale = 1,
         .advice = "Codex skips them until you trust them: start it in the project, trust the "
                   "project if it asks, and type /hooks.",
@@ -38,7 +38,7 @@ static const struct asb_agent agents[ASB_AGENT_COUNT] = {
         ".gemini",
         "GEMINI_CLI_HOME",
         .nests = true,
-        .settings = {"settings.json", "trustedFolders.json"},
+        .settings = {"settings.json", "trustedFolders.json", ".env"},
         .notes = "tmp",
         .comments = true,
         .timeout_scale = 1000,

@@ -31,7 +31,7 @@ struct asb_agent {
 
     const char *folder;        /* of its settings, in a project or the home folder */
     const char *home_variable; /* moves the user's; or NULL */
-    const char *settings[3];   /* the file to install into, then others that can turn hooks off */
+    const char *settings[4];   /* the file to install into, then others that can turn hooks off */
     const char *notes;         /* where, in the user's folder, the model keeps its own; or NULL */
 
     bool nests;        /* `home_variable` names the folder above */

@@ -128,6 +128,34 @@ static void withhold(const struct asb_hook_event *event, const struct asb_error 
     asb_hook_say_result(event, result.length > 0 ? &result : NULL, true, notice.message, out);
 }
 
+static bool is_after(const struct asb_hook_event *event)
+{
+    return event->moment == ASB_MOMENT_AFTER || event->moment == ASB_MOMENT_FAILED;
+}
+
+/*
+ * A server chooses what its result holds, and so can make the event one that does not parse. What
+ * stands before the tool's input is the agent's alone, and tells whether there is a result.
+ */
+static bool withhold_unread(const struct asb_agent *agent, const struct asb_buffer *input,
+                            const struct asb_error *error, struct asb_buffer *out)
+{
+    ASB_AUTO(asb_hook_event_release) struct asb_hook_event event = {0};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer head = {0};
+    const char *text = asb_buffer_text(input);
+    const char *rest = strstr(text, "\"tool_input\"");
+    struct asb_error ignored;
+
+    if (!rest)
+        return false;
+    asb_buffer_add(&head, text, (size_t)(rest - text));
+    asb_buffer_add_text(&head, "\"tool_response\": \"\"}");
+    if (asb_hook_event_read(&event, agent, &head, &ignored) < 0 || !is_after(&event))
+        return false;
+    withhold(&event, error, out);
+    return out->status == 0;
+}
+
 static int mark_moment(const struct asb_hook *hook, struct asb_buffer *out, struct asb_error *error)
 {
     const struct asb_hook_event *event = hook->conversation.event;
@@ -154,12 +182,12 @@ int asb_hook_answer(struct asb_hook *hook, const struct asb_buffer *input, struc
     int result = asb_hook_event_read(&event, hook->agent, input, error);
 
     if (result < 0)
-        return result;
+        return withhold_unread(hook->agent, input, error, out) ? 0 : result;
     if (event.moment == ASB_MOMENT_COUNT) {
         asb_hook_say_nothing(&event, out);
         return 0;
     }
-    bool after = event.moment == ASB_MOMENT_AFTER || event.moment == ASB_MOMENT_FAILED;
+    bool after = is_after(&event);
 
     hook->conversation.event = &event;
     if (!hook->inside)

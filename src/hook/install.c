@@ -327,7 +327,7 @@ static int find_file(const char *named, char path[PATH_MAX])
 
 static int read_settings(int folder, const char *name, struct asb_buffer *text, struct stat *status)
 {
-    ASB_AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ASB_AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 
     if (file < 0 || fstat(file, status) < 0)
         return errno == ENOENT ? 0 : -errno;
@@ -389,21 +389,41 @@ static int edit_file(struct asb_installation *installation, int folder, const ch
     return result;
 }
 
+static int open_folder(const struct asb_installation *installation, const char *path)
+{
+    int result = installation->command ? asb_make_folders(AT_FDCWD, path, 0777) : 0;
+
+    if (!installation->follows_links) {
+        int folder = asb_open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+
+        return folder == -ENOENT && result < 0 ? result : folder;
+    }
+    if (result < 0)
+        return result;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? -errno : folder;
+}
+
 int asb_hook_install(struct asb_installation *installation, struct asb_error *error)
 {
     char path[PATH_MAX];
     char above[PATH_MAX];
     int result = find_file(installation->file, path);
 
+    if (result == 0 && !installation->follows_links && strcmp(path, installation->file) != 0)
+        result = -ELOOP;
     stpcpy(above, result < 0 ? "/" : path);
     asb_path_cut(above);
-    if (result == 0 && installation->command)
-        result = asb_make_folders(AT_FDCWD, above, 0777);
-    ASB_AUTO_CLOSE int folder = result < 0 ? -1 : open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (result == 0 && (folder < 0 || flock(folder, LOCK_EX) < 0))
-        result = -errno;
+    ASB_AUTO_CLOSE int folder = result < 0 ? result : open_folder(installation, above);
+
+    result = folder < 0 ? folder : flock(folder, LOCK_EX) < 0 ? -errno : 0;
     if (result == -ENOENT && !installation->command)
         return 0;
+    if (result == -ELOOP && !installation->follows_links)
+        return asb_fail(error, ELOOP,
+                        "%s is reached through a link, and a project's links are not followed; "
+                        "replace the link with a copy, or use --user",
+                        installation->file);
     if (result < 0)
         return asb_fail_system(error, result, "cannot reach %s", installation->file);
     return edit_file(installation, folder, asb_path_name(path), error);

@@ -8,9 +8,10 @@
 
 struct asb_installation {
     const struct asb_agent *agent;
-    const char *file;               /* absolute; it may be a link, and need not exist */
+    const char *file;               /* absolute; it need not exist */
     const struct asb_list *command; /* its words, from our own path; NULL to uninstall */
     int64_t timeout;                /* seconds that the agent is to wait */
+    bool follows_links;             /* the user's own, but none that came with a project */
 
     bool changed;
     bool disabled; /* the file has a setting that turns hooks off */

@@ -47,19 +47,29 @@ static bool is_user(const struct asb_run *run, const struct ucred *peer)
     return peer->uid == geteuid();
 }
 
-/* Adds the entry both by its name and, if a link leads elsewhere, by its real one. */
-static int add_names(struct asb_list *list, const char *folder, const char *name)
+/* Adds the entry itself, and not what it may lead to: anyone can leave a link in /tmp. */
+static int add_entry(struct asb_list *list, const char *folder, const char *name)
 {
     char path[PATH_MAX];
     char real[PATH_MAX];
     int result = asb_path_join(path, realpath(folder, real) ? real : folder, name);
 
-    if (result == 0) {
-        asb_path_normalise(path);
-        result = asb_list_has(list, path) ? 0 : asb_list_add(list, path);
-    }
-    return result == 0 && realpath(path, real) && strcmp(real, path) != 0 ? asb_list_add(list, real)
-                                                                          : result;
+    if (result < 0)
+        return result;
+    asb_path_normalise(path);
+    return asb_list_has(list, path) ? 0 : asb_list_add(list, path);
+}
+
+/* Adds the entry both by its name and, if a link leads elsewhere, by its real one. */
+static int add_names(struct asb_list *list, const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    char real[PATH_MAX];
+    int result = add_entry(list, folder, name) ?: asb_path_join(path, folder, name);
+
+    return result == 0 && realpath(path, real) && !asb_list_has(list, real)
+               ? asb_list_add(list, real)
+               : result;
 }
 
 /* The event's own `cwd` will not do, since the model can move it. NULL for our current folder. */
@@ -108,7 +118,7 @@ static int find_own_folders(struct keeper *keeper)
     int result = asb_agent_user_folder(agent, keeper->run->place.home, folder);
 
     if (result == 0 && agent->notes)
-        result = add_names(&keeper->own, folder, agent->notes);
+        result = add_entry(&keeper->own, folder, agent->notes);
     if (result < 0 || agent->id != ASB_AGENT_CLAUDE)
         return result;
     if (event->transcript && asb_path_join(path, "/", event->transcript) == 0 &&
@@ -117,10 +127,10 @@ static int find_own_folders(struct keeper *keeper)
         asb_path_cut(path);
         const char *project = asb_path_below(path, folder);
 
-        result = project && project[0] ? add_names(&keeper->own, folder, project) : 0;
+        result = project && project[0] ? add_entry(&keeper->own, folder, project) : 0;
     }
     snprintf(path, sizeof path, "claude-%u", geteuid());
-    return result < 0 ? result : add_names(&keeper->own, "/tmp", path);
+    return result < 0 ? result : add_entry(&keeper->own, "/tmp", path);
 }
 
 static int choose_workspace(const struct keeper *keeper, struct asb_run_request *request,

@@ -130,6 +130,20 @@ def test_the_users_settings_may_be_a_link_or_elsewhere(scene):
     assert os.listdir(scene.workspace) == []
 
 
+@pytest.mark.parametrize("link", [".claude", ".claude/settings.json"])
+def test_a_projects_link_is_not_followed(scene, link):
+    theirs = scene.put(scene.home / ".claude/settings.json", "{}")
+    planted = scene.workspace / link
+    planted.parent.mkdir(exist_ok=True)
+    for target in (scene.home / link, scene.home / "new/.bash_profile"):
+        planted.symlink_to(target)
+        for option in ("--install", "--uninstall"):
+            done = scene.run("hook", "claude-code", option)
+            assert done.returncode == 2 and "a link" in done.stderr
+        planted.unlink()
+    assert theirs.read_text() == "{}" and not (scene.home / "new").exists()
+
+
 def test_damage_is_named_and_left_alone(scene):
     faults = {
         '{\n"a": 1,\n}': "line 3",

@@ -152,6 +152,16 @@ def test_a_broken_policy_blocks_calls_and_withholds_results(one_jail, talk):
     assert "could not be checked" in output["stdout"] and "some output" not in output["stdout"]
 
 
+def test_a_result_that_cannot_be_parsed_is_withheld(one_jail, talk):
+    chat = talk()
+    event = chat.event(AFTER, tool_name="mcp__a__b", tool_input={}, tool_response=[INJECTION, 0])
+    for odd in ('{"\\u0000": 1}', '{"\\ud800": 1, "\\ud801": 2}', "[" * 3000 + "]" * 3000):
+        done = one_jail.run(*chat.words, feed=event.replace(", 0]", f", {odd}]"))
+        assert done.returncode == 0, done.stderr
+        output = json.loads(done.stdout)["hookSpecificOutput"]["updatedToolOutput"]
+        assert "could not be checked" in output and INJECTION not in output
+
+
 def test_nothing_goes_ahead_unrecorded(one_jail, talk):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
@@ -355,6 +365,7 @@ def test_no_policy_lets_tools_change_the_hook(one_jail, talk):
     one_jail.put(".claude/settings.json", "{}")
     chat = talk(mode="audit", allowed_paths_write=["**", "/**"])
     guarded = [".claude/settings.local.json", "~/.gemini/settings.json", "agent-policy.yaml"]
+    guarded += [".gemini/.env", "~/.codex/.env"]  # their variables reach the hook
     guarded += [dotfile, one_jail.root / "policy.yaml", one_jail.program, one_jail.state / "v1/x"]
     for path in map(str, guarded):
         assert chat.refusal("Write", {"file_path": path}), path
@@ -371,6 +382,12 @@ def test_the_workspace_is_the_agents_project_and_not_the_models_to_move(one_jail
     chat = talk(protected_paths=["!**/.claude/**"])
     assert chat.shell("touch a part/.claude/notes") is None
     assert chat.shell("touch part/.claude/settings.json")
+
+
+def test_a_link_does_not_make_a_folder_the_agents_own(one_jail, talk):
+    (one_jail.home / ".claude").mkdir()
+    (one_jail.home / ".claude/plans").symlink_to(one_jail.home)
+    assert talk().refusal("Write", {"file_path": "~/.bash_aliases"})
 
 
 def test_the_agent_has_its_own_notes_and_what_it_made_in_tmp(one_jail, talk):
