@@ -43,6 +43,7 @@ struct player {
     struct asb_judgement last; /* its alerts must follow it */
     size_t alerts_seen;
     struct asb_map holds; /* by the index of each one's event */
+    struct asb_map calls; /* to tools, that went ahead; it holds no values */
     uint64_t run_approvals;
     int64_t charged; /* to the grant, at the least */
     struct asb_buffer path;
@@ -303,6 +304,26 @@ static bool rests_on_host(const struct asb_context *context, struct asb_action a
     return asb_decide(context, &action).verdict != decision->verdict;
 }
 
+/* A call that asked for input is retried, with the arguments that it was admitted with. */
+static int follow_call(struct player *player, const struct asb_event *event)
+{
+    const char *args = event->args_sha256 ? event->args_sha256 : "";
+    uint8_t digest[ASB_SHA256_SIZE];
+    struct asb_sha256 hash;
+
+    asb_sha256_start(&hash);
+    asb_sha256_add(&hash, event->target, strlen(event->target) + 1);
+    asb_sha256_add(&hash, args, strlen(args));
+    asb_sha256_finish(&hash, digest);
+    if ((event->decision.facts & ASB_FACT_AGAIN) &&
+        !asb_map_find(&player->calls, digest, sizeof digest))
+        return asb_fail(player->error, EBADMSG, "it is decided again, but was never admitted");
+    if (asb_decision_permits(&event->decision) &&
+        !asb_map_insert(&player->calls, digest, sizeof digest))
+        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
+    return 0;
+}
+
 static int replay_action(struct player *player, const struct asb_event *event,
                          enum asb_action_kind kind)
 {
@@ -312,8 +333,11 @@ static int replay_action(struct player *player, const struct asb_event *event,
 
     if (choose_context(player, event, &context) < 0 || use_approval(player, event) < 0)
         return -EBADMSG;
-    if ((event->decision.facts & ASB_FACT_AGAIN) && !((1U << kind) & ASB_KINDS_NETWORK))
+    if ((event->decision.facts & ASB_FACT_AGAIN) && !((1U << kind) & ASB_KINDS_NETWORK) &&
+        kind != ASB_ACTION_TOOL_CALL)
         return asb_fail(player->error, EBADMSG, "only a connection or request is decided again");
+    if (kind == ASB_ACTION_TOOL_CALL && follow_call(player, event) < 0)
+        return -EBADMSG;
     if (note_hold(player, event) < 0 || rebuild(player, event, &action) < 0)
         return -ENOMEM;
     player->blurred |= event->redacted;
@@ -472,6 +496,7 @@ static void release_player(struct player *player)
         asb_terms_release(&player->terms[i]);
     asb_policy_free(&player->reloaded);
     asb_map_release(&player->holds);
+    asb_map_release(&player->calls);
     asb_buffer_release(&player->path);
 }
 
