@@ -12,8 +12,8 @@
 #include "wire/url.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define POLICY "fetch-policy.json"
@@ -169,18 +169,20 @@ static int make_command(const struct settings *settings, const char *spec, struc
 /* Returns its wait status. Standard input and output are the client's, and stay clear of it. */
 static int run_self(char *const *argv, char *const *environment, const char *folder)
 {
-    posix_spawn_file_actions_t files;
+    ASB_AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    pid_t parent = getpid();
+    pid_t pid = nothing < 0 ? -1 : fork();
     int status = 0;
-    pid_t pid = -1;
 
-    posix_spawn_file_actions_init(&files);
-    int result = posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
-                     ?: posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO)
-                     ?: posix_spawn_file_actions_addchdir_np(&files, folder)
-                     ?: posix_spawn(&pid, "/proc/self/exe", &files, NULL, argv, environment);
-    posix_spawn_file_actions_destroy(&files);
-    if (result != 0)
-        return -result;
+    if (pid < 0)
+        return -errno;
+    if (pid == 0) {
+        /* A client that tires of waiting starts us again, and that start reuses the folder. */
+        if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent && chdir(folder) == 0 &&
+            dup2(nothing, STDIN_FILENO) >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+            execve("/proc/self/exe", argv, environment);
+        _exit(ASB_EXIT_CANNOT_START);
+    }
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -errno : status;
 }
 

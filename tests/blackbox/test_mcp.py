@@ -230,3 +230,12 @@ def test_bad_usage_is_explained(one_jail):
         done = one_jail.run(*words(one_jail, *flags))
         assert (done.returncode, done.stdout) == (125, "") and cause in done.stderr
     assert "inside a sandbox" in one_jail.exec(one_jail.program, "mcp", "--server", "cat").stderr
+
+
+def test_containment_ends_the_session(one_jail):
+    one_jail.keys["rules"] = [rule("deny", "tool.call", "bad", contain="stop")]
+    client = Client(one_jail)
+    client.begin("tools/call", name="stall")
+    assert refused(client.call("bad"))
+    assert "stopped" in client.read()["error"]["message"]
+    assert client.proxy.wait(30) == 124
