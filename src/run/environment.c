@@ -6,6 +6,7 @@
 #include "policy/packages.h"
 #include "scan/environment.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,6 +111,23 @@ static bool names_proxy(const char *name)
     return false;
 }
 
+/* A token may stand alone before a registry's host, where it does not look like a password. */
+static bool holds_registry_login(const char *name, const char *value)
+{
+    static const char *const names[] = {
+        "npm_config_*registry", "cargo_registries_*_index", "pip_*", "uv_*index*", "goproxy", NULL};
+    const char *const *each = names;
+
+    while (*each && fnmatch(*each, name, FNM_CASEFOLD) != 0)
+        each++;
+    while (*each && (value = strstr(value, "://"))) {
+        value += strlen("://");
+        if (value[strcspn(value, "@/ ")] == '@')
+            return true;
+    }
+    return false;
+}
+
 static bool names_credential(const struct asb_context *context, const char *name)
 {
     for (; context; context = context->parent) {
@@ -147,7 +165,7 @@ static int pass_on(const struct asb_context *context, const char *entry, struct 
         return asb_list_format(out, "%s=/dev/null", name);
     bool asked_for =
         allowed->count > 0 && asb_text_among(name, (const char *const *)allowed->items);
-    if (!asked_for && (asb_text_among(name, dropped) ||
+    if (!asked_for && (asb_text_among(name, dropped) || holds_registry_login(name, equals + 1) ||
                        names_usual_place(context->layout->home, name, equals + 1)))
         return 0;
     return asb_list_add(out, entry);

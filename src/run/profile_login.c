@@ -11,6 +11,11 @@
 
 #define FORMAT "agent-sandbox.login/1"
 
+enum {
+    /* A field lies deeper in the store, which would bar every workspace if it did not parse. */
+    OPENERS_MAX = JSON_PARSER_MAX_DEPTH / 2,
+};
+
 /* A missing file is an empty object. */
 static int read_object(int top, const char *path, json_t **object)
 {
@@ -95,6 +100,15 @@ int asb_login_load(int store, json_t **login)
     return result ?: format && strcmp(format, FORMAT) == 0 ? 0 : -EPROTO;
 }
 
+static size_t count_openers(const char *text)
+{
+    size_t count = 0;
+
+    for (; (text = strpbrk(text, "[{")); text++)
+        count++;
+    return count;
+}
+
 /* Whether what has changed since `before` can be kept. A placeholder is no use to a later run. */
 static bool is_fit(json_t *object, json_t *before, const struct asb_list *fields)
 {
@@ -103,7 +117,8 @@ static bool is_fit(json_t *object, json_t *before, const struct asb_list *fields
         ASB_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
 
         if (text && !same(value, json_object_get(before, fields->items[i])) &&
-            (strlen(text) > ASB_LOGIN_FIELD_BYTES_MAX || strstr(text, ASB_PLACEHOLDER_PREFIX)))
+            (strlen(text) > ASB_LOGIN_FIELD_BYTES_MAX || strstr(text, ASB_PLACEHOLDER_PREFIX) ||
+             count_openers(text) > OPENERS_MAX))
             return false;
     }
     return true;

@@ -241,6 +241,7 @@ def test_only_plain_files_within_the_limits_are_kept(one_jail):
     assert kept(one_jail, "cd ~/.tool; find . ! -type d").stdout == "./notes/small\n"
     kept(one_jail, f"rm -r ~/.tool; ln -s {secret.parent} ~/.tool")
     kept(one_jail, log_in(token="agent-sandbox-placeholder-1"))
+    kept(one_jail, f"""echo '{{"token": {"[" * 2046}{"]" * 2046}}}' > {AUTH}""")
     assert not one_jail.has(one_jail.state / "v1/homes/1/tool/login.json")
 
 

@@ -91,6 +91,15 @@ def test_tokens_stay_outside_and_reach_only_their_registry(one_online):
     assert TOKEN not in jail.receipt.read_text() + json.dumps(shown(jail, *ALL))
 
 
+def test_a_token_alone_in_a_registrys_url_stays_outside(one_jail):
+    one_jail.env["npm_config_registry"] = "https://quince-npm@a.test/"
+    one_jail.env["CARGO_REGISTRIES_A_INDEX"] = "sparse+https://quince-cargo@b.test/"
+    one_jail.env["UV_INDEX"] = "https://c.test/s named=https://quince-uv@d.test/s"
+    one_jail.flags = ["--profile", "node", "--profile", "rust"]
+    seen = one_jail.sh("{ env; cat ~/.npmrc ~/.cargo/config.toml; } | rev").stdout[::-1]
+    assert "a.test" in seen and "b.test" in seen and "quince" not in seen
+
+
 def test_only_a_named_host_may_resolve_to_a_private_address(one_online):
     one_online.allow("private.example.com", private_addresses=["api.example.com"])
     assert one_online.exec("curl", "-sf", "https://private.example.com/hello").returncode != 0
