@@ -58,7 +58,8 @@ struct asb_mcp_message {
 struct asb_mcp_review {
     const struct asb_value *next;
     const struct asb_value *tools;
-    struct asb_buffer text; /* of `next`, scrubbed */
+    const struct asb_value *content; /* a tool's list of blocks, in which a notice can go */
+    struct asb_buffer text;          /* of `next`, scrubbed */
     bool prepared;
     bool scrubbed;
     char notice[256];

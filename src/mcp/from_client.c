@@ -162,7 +162,7 @@ void asb_mcp_from_client(struct asb_mcp_filter *filter)
     unsigned traits = message->request.traits;
     bool is_call = message->method && (traits & (ASB_MCP_CALLS_TOOL | ASB_MCP_NAMES_RESOURCE));
     struct asb_mcp_request *request = NULL;
-    struct asb_mcp_call call;
+    struct asb_mcp_call call = {.name = ""};
     struct asb_error error;
     int result = message->method                ? read_request(filter, &error)
                  : traits & ASB_MCP_LISTS_ROOTS ? sift_roots(filter, message->body, &error)

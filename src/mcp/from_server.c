@@ -176,9 +176,7 @@ static void heed(struct asb_mcp_filter *filter, const struct asb_value *value,
     if (delivery->treatment != ASB_TREAT_PASS)
         stpcpy(review->notice, delivery->notice);
     /* A tool's result gets a block for the notice. Elsewhere it goes in front of the text. */
-    bool prefixes = delivery->treatment != ASB_TREAT_PASS && !value->is_name &&
-                    !(filter->messages[ASB_MCP_SERVER].request.traits & ASB_MCP_CALLS_TOOL &&
-                      asb_parsed_get(json, filter->messages[ASB_MCP_SERVER].body, "content"));
+    bool prefixes = delivery->treatment != ASB_TREAT_PASS && !value->is_name && !review->content;
     if (!prefixes && !strips && !review->scrubbed)
         return;
     if (prefixes)
@@ -245,10 +243,8 @@ static void add_notice(struct asb_mcp_filter *filter)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer block = {0};
     struct asb_mcp_message *message = &filter->messages[ASB_MCP_SERVER];
-    const struct asb_value *content = asb_parsed_get(&message->json, message->body, "content");
+    const struct asb_value *content = filter->review.content;
 
-    if (asb_parsed_type(&message->json, content) != '[')
-        return;
     asb_buffer_add_text(&block, "{\"type\":\"text\",\"text\":");
     asb_json_quote(&block, filter->review.notice, strlen(filter->review.notice));
     asb_buffer_add_text(&block, content->size > 1 ? "}," : "}");
@@ -273,7 +269,7 @@ static void conclude(struct asb_mcp_filter *filter)
     if (message->method && message->id && !asb_mcp_track(filter, ASB_MCP_SERVER))
         return;
     asb_parsed_sift(json, review->tools, keeps_tool, filter);
-    if (review->notice[0] && (traits & ASB_MCP_CALLS_TOOL))
+    if (review->notice[0] && review->content)
         add_notice(filter);
     if ((traits & ASB_MCP_STATELESS) &&
         asb_parsed_equals(json, asb_parsed_get(json, message->body, "resultType"),
@@ -326,6 +322,11 @@ bool asb_mcp_from_server(struct asb_mcp_filter *filter)
         traits & ASB_MCP_LISTS_TOOLS ? asb_parsed_get(json, message->body, "tools") : NULL;
     if (asb_parsed_type(json, review->tools) != '[')
         review->tools = NULL;
+    review->content = (traits & ASB_MCP_CALLS_TOOL) && is_named(json, message->body, "result")
+                          ? asb_parsed_get(json, message->body, "content")
+                          : NULL;
+    if (asb_parsed_type(json, review->content) != '[')
+        review->content = NULL;
     review->prepared = review->blocked = false;
     review->notice[0] = '\0';
     asb_buffer_truncate(&review->flagged, 0);

@@ -137,7 +137,7 @@ static int check_names(const struct parser *parser, const struct asb_value *obje
 
         asb_buffer_add(&texts, text, name.length + 1);
     }
-    char **names = texts.status == 0 ? calloc(count, sizeof *names) : NULL;
+    char **names = texts.status == 0 && texts.data ? calloc(count, sizeof *names) : NULL;
     if (!names)
         return fail(parser, "memory ran out");
     for (size_t i = 0; i < count; i++)

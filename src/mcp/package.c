@@ -4,14 +4,18 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/snapshot.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #define CACHE "agent-sandbox/servers/v1"
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+
+enum {
+    DEPTH_MAX = 100
+};
 
 /* A path, a URL or a repository is no registry's package. */
 static bool read_name(struct asb_npx *npx)
@@ -98,20 +102,70 @@ static int locate_cache(const struct asb_run *run, char cache[PATH_MAX], struct 
     return 0;
 }
 
-/* Another run's policy may let it write to the cache, but none can reach the state folder. */
-static int describe(const struct asb_run *run, const char *folder, struct asb_buffer *record)
-{
-    ASB_AUTO(asb_snapshot_release) struct asb_snapshot *snapshot = NULL;
-    char modules[PATH_MAX];
-    struct asb_error ignored;
+struct listing {
+    struct asb_list lines; /* one for each entry of a folder */
+    int depth;
+};
 
-    /* From inside it, and with no home, since users have git ignore node_modules everywhere. */
-    if (asb_path_join(modules, folder, "node_modules") < 0 ||
-        asb_snapshot_take(&(struct asb_snapshot_scope){modules, "/nonexistent", &run->state}, NULL,
-                          &snapshot, &ignored) < 0)
-        return -EIO;
-    asb_buffer_format(record, "1 %s ", asb_snapshot_hash(snapshot));
-    return asb_buffer_status(record);
+static int hash_folder(int parent, const char *name, int depth, char hex[ASB_SHA256_HEX_SIZE]);
+
+static int hash_file(int folder, const char *name, char hex[ASB_SHA256_HEX_SIZE])
+{
+    ASB_AUTO_CLOSE int file = asb_open_no_links(folder, name, O_RDONLY | O_NONBLOCK, 0);
+    struct asb_sha256 hash;
+    char block[16 << 10];
+    ssize_t size;
+
+    asb_sha256_start(&hash);
+    while ((size = read(file, block, sizeof block)) > 0)
+        asb_sha256_add(&hash, block, (size_t)size);
+    asb_sha256_finish_hex(&hash, hex);
+    return size < 0 ? -EIO : 0;
+}
+
+static int list_entry(void *context, int folder, const struct dirent *entry)
+{
+    struct listing *listing = context;
+    char contents[PATH_MAX] = "";
+    struct stat status;
+    int result = 0;
+
+    if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (S_ISLNK(status.st_mode) && readlinkat(folder, entry->d_name, contents, PATH_MAX - 1) < 0))
+        return -errno;
+    if (S_ISDIR(status.st_mode))
+        result = hash_folder(folder, entry->d_name, listing->depth + 1, contents);
+    else if (S_ISREG(status.st_mode))
+        result = hash_file(folder, entry->d_name, contents);
+    return result
+               ?: asb_list_format(&listing->lines, "%s/%o/%s", entry->d_name,
+                                  status.st_mode & (S_IFMT | S_IXUSR), contents);
+}
+
+/* Not a snapshot, from which a planted .gitignore could hide files. */
+static int hash_folder(int parent, const char *name, int depth, char hex[ASB_SHA256_HEX_SIZE])
+{
+    struct listing listing = {.depth = depth};
+    int result = depth > DEPTH_MAX ? -ELOOP : asb_each_entry(parent, name, list_entry, &listing);
+    struct asb_sha256 hash;
+
+    asb_list_sort(&listing.lines);
+    asb_sha256_start(&hash);
+    for (size_t i = 0; i < listing.lines.count; i++)
+        asb_sha256_add(&hash, listing.lines.items[i], strlen(listing.lines.items[i]) + 1);
+    asb_sha256_finish_hex(&hash, hex);
+    asb_list_release(&listing.lines);
+    return result;
+}
+
+/* Another run's policy may let it write to the cache, but none can reach the state folder. */
+static int describe(const char *folder, struct asb_buffer *record)
+{
+    char hex[ASB_SHA256_HEX_SIZE];
+    int result = hash_folder(AT_FDCWD, folder, 0, hex);
+
+    asb_buffer_format(record, "1 %s ", hex);
+    return result ?: asb_buffer_status(record);
 }
 
 /* The record is a version, the hash of what was installed, and the run that did it. */
@@ -130,8 +184,8 @@ static int ensure(const struct asb_run *run, const struct asb_npx *npx, const ch
     ASB_AUTO_CLOSE int lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return asb_fail_system(error, errno, "cannot lock %s", lock_path);
-    if (!refetch && asb_read_file(records, name, &kept) == 0 &&
-        describe(run, folder, &found) == 0 && asb_text_starts(asb_buffer_text(&kept), found.data)) {
+    if (!refetch && asb_read_file(records, name, &kept) == 0 && describe(folder, &found) == 0 &&
+        asb_text_starts(asb_buffer_text(&kept), found.data)) {
         snprintf(id, ASB_RUN_ID_SIZE, "%s", kept.data + found.length);
         return 0;
     }
@@ -142,7 +196,7 @@ static int ensure(const struct asb_run *run, const struct asb_npx *npx, const ch
     result = asb_package_fetch(run, npx, folder, id, error);
     if (result < 0)
         return result;
-    result = describe(run, folder, &found);
+    result = describe(folder, &found);
     asb_buffer_add_text(&found, id);
     if (result == 0)
         result = asb_replace_file(records, name, found.data, found.length, 0600);

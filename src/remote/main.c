@@ -114,14 +114,15 @@ int main(void)
     while (!inbox.ended && !asb_inbox_take(&inbox, &line, &length))
         asb_inbox_fill(&inbox, ASB_HELPER_CHANNEL);
     json_auto_t *setup = inbox.ended ? NULL : json_loadb(line, length, 0, NULL);
-    json_auto_t *schemas = remote.schemas = json_object();
 
+    remote.schemas = json_object();
     remote.transfers = curl_multi_init();
     asb_outbox_open(&remote.outbox, ASB_HELPER_CHANNEL);
     if (remote.transfers &&
         json_unpack(setup, "{ss s?s}", "url", &remote.url, "token", &remote.token) == 0)
         serve(&remote, &inbox);
     end_session(&remote);
+    json_decref(remote.schemas);
     curl_multi_cleanup(remote.transfers);
     asb_buffer_release(&inbox.bytes);
     asb_buffer_release(&remote.outbox.bytes);

@@ -48,7 +48,7 @@ def test_it_is_fetched_once_from_the_users_registry_and_cannot_be_poisoned(one_o
     for is_altered in (False, True):
         jail.lab.forget()
         if is_altered:
-            script.write_text("#!/bin/sh\n")
+            jail.put(script.with_name("planted") / ".gitignore", "*")
         client = Client(jail, server=SERVER)
         assert text(client.call("echo")) == "echo"
         client.close()
