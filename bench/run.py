@@ -10,10 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import classifier
 import containment
 import egress
-import classifier
 import hooks
+import mcp_proxy
 import scrub_baseline
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -136,6 +137,9 @@ def bench_modules(build: Path, folder: Path) -> None:
 
 
 def bench_agents(build: Path) -> None:
+    direct, proxied = mcp_proxy.measure(build)
+    figure = f"{proxied - direct:.0f} us ({proxied:.0f} - {direct:.0f})"
+    report("the MCP proxy adds to a small call", figure, "100 us", proxied - direct <= 100)
     texts = [*REPOSITORY.glob("docs/*.md"), *REPOSITORY.glob("src/*/*.c")]
     patterns = json.loads(subprocess.check_output([build / "bench_scan", *sorted(texts)]))
     speed = patterns["megabytes_per_second"]

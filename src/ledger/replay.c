@@ -164,6 +164,12 @@ static int rebuild(struct player *player, const struct asb_event *event, struct 
     return action->target ? 0 : asb_fail_system(player->error, ENOMEM, "cannot replay it");
 }
 
+/* What /proc calls an object that has no path, such as "pipe:[123]". */
+static bool is_nameless(const char *target)
+{
+    return strchr(target, ':') && !strchr(target, '/') && strlen(target) <= NAME_MAX;
+}
+
 /* The decision function trusts its caller on this, and anyone can sign a receipt. */
 static bool is_decidable(const struct asb_action *action)
 {
@@ -172,7 +178,7 @@ static bool is_decidable(const struct asb_action *action)
     for (const char *const *alias = action->aliases; is_file && alias && *alias; alias++)
         if (!asb_facts_is_path(*alias))
             return false;
-    return !is_file || asb_facts_is_path(action->target);
+    return !is_file || asb_facts_is_path(action->target) || is_nameless(action->target);
 }
 
 static int pass_over(struct player *player, const struct asb_event *event)

@@ -77,10 +77,9 @@ int asb_policy_derive(const struct asb_policy *parent, const struct asb_policy_w
                       struct asb_policy **policy, struct asb_error *error)
 {
     *policy = asb_policy_new(parent->workspace, parent->home);
-    int result = *policy && inherit(parent, *policy) == 0 ? 0 : fail_memory(error);
-
-    if (result == 0)
-        result = narrow(*policy, wish, error);
+    if (!*policy)
+        return fail_memory(error);
+    int result = inherit(parent, *policy) < 0 ? fail_memory(error) : narrow(*policy, wish, error);
     if (result == 0)
         result = asb_compile(*policy, ASB_ASK_NOTHING, error);
     if (result < 0)
