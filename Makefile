@@ -1,5 +1,6 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
+TEST_FLAGS ?=
 PREFIX ?= /usr/local
 export ASB_TOOLS ?= $(abspath $(BUILD))/checkers/bin
 
@@ -18,7 +19,7 @@ test:
 	@scripts/install-packages build test
 	@scripts/install-checkers $(dir $(ASB_TOOLS))
 	@$(MAKE) --no-print-directory test-programs
-	@scripts/test $(BUILD)
+	@scripts/test $(BUILD) $(TEST_FLAGS)
 
 lint:
 	@scripts/install-packages build lint

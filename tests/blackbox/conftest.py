@@ -8,8 +8,22 @@ from jail import HOSTS, Jail
 from scene import BUILD, Scene
 
 
-def pytest_configure():
-    """A shell starts background jobs with signals ignored, which every child would inherit."""
+def pytest_addoption(parser):
+    reason = "for a slow build: leave out the apparmor host, and the replay of every run"
+    parser.addoption("--brief", action="store_true", help=reason)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The container host takes the same paths as apparmor, once namespaces have been refused."""
+    if config.getoption("brief"):
+        left_out = [item for item in items if "[apparmor" in item.name]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if "[apparmor" not in item.name]
+
+
+def pytest_configure(config):
+    Jail.replays = not config.getoption("brief")
+    # A shell starts background jobs with signals ignored, which every child would inherit.
     for name in ("HUP", "INT", "QUIT", "TERM", "TSTP", "TTIN", "TTOU"):
         if signal.getsignal(number := signal.Signals["SIG" + name]) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)

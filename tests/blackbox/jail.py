@@ -28,6 +28,8 @@ HOSTS = [
 
 
 class Jail(Scene):
+    replays = True
+
     def __init__(self, host, programs):
         super().__init__()
         self.host, self.program = host, programs / "agent-sandbox"
@@ -41,7 +43,7 @@ class Jail(Scene):
 
     def __exit__(self, failure, *rest):
         try:
-            if failure is None:
+            if failure is None and self.replays:
                 self.replay_every_run()
         finally:
             super().__exit__(failure, *rest)
