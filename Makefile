@@ -1,6 +1,5 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
-TEST_FLAGS ?=
 PREFIX ?= /usr/local
 export ASB_TOOLS ?= $(abspath $(BUILD))/checkers/bin
 
@@ -19,7 +18,7 @@ test:
 	@scripts/install-packages build test
 	@scripts/install-checkers $(dir $(ASB_TOOLS))
 	@$(MAKE) --no-print-directory test-programs
-	@scripts/test $(BUILD) $(TEST_FLAGS)
+	@scripts/test $(BUILD)
 
 lint:
 	@scripts/install-packages build lint

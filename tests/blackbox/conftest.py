@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import tempfile
@@ -7,22 +8,20 @@ import pytest
 from jail import HOSTS, Jail
 from scene import BUILD, Scene
 
-
-def pytest_addoption(parser):
-    reason = "for a slow build: leave out the apparmor host, and the replay of every run"
-    parser.addoption("--brief", action="store_true", help=reason)
+# For a slow build: leave out the apparmor host, and the replay of every run.
+BRIEF = bool(os.environ.get("ASB_BRIEF"))
 
 
 def pytest_collection_modifyitems(config, items):
     """The container host takes the same paths as apparmor, once namespaces have been refused."""
-    if config.getoption("brief"):
+    if BRIEF:
         left_out = [item for item in items if "[apparmor" in item.name]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if "[apparmor" not in item.name]
 
 
-def pytest_configure(config):
-    Jail.replays = not config.getoption("brief")
+def pytest_configure():
+    Jail.replays = not BRIEF
     # A shell starts background jobs with signals ignored, which every child would inherit.
     for name in ("HUP", "INT", "QUIT", "TERM", "TSTP", "TTIN", "TTOU"):
         if signal.getsignal(number := signal.Signals["SIG" + name]) == signal.SIG_IGN:
