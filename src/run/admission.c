@@ -129,14 +129,14 @@ static bool lacks_approval(const struct asb_run *run, const char *const *argv)
            approvals.count < run->policy->approval.quorum;
 }
 
-bool asb_admission_is_barred(const struct asb_run *run, const char *const *argv)
+bool asb_admission_is_barred(struct asb_run *run, const char *const *argv)
 {
-    struct asb_decision refusal;
-    struct asb_error ignored;
+    struct asb_plan_verdict *plan = &run->plan_verdict;
     char agent[PATH_MAX];
 
-    return run->mandate.refusal || asb_contain_is_quarantined(run, agent) ||
-           asb_plan_check(&run->context, asb_clock_ms(CLOCK_REALTIME), &refusal, &ignored) < 0 ||
+    plan->result =
+        asb_plan_check(&run->context, asb_clock_ms(CLOCK_REALTIME), &plan->refusal, &plan->reason);
+    return run->mandate.refusal || asb_contain_is_quarantined(run, agent) || plan->result < 0 ||
            (needs_approval(run) && lacks_approval(run, argv));
 }
 
@@ -149,8 +149,11 @@ int asb_admission_check(struct asb_run *run, const char *folder, const char *con
 
     if (result == 0)
         result = check_containment(run, refusal, error);
-    if (result == 0)
-        result = asb_plan_check(context, asb_clock_ms(CLOCK_REALTIME), refusal, error);
+    if (result == 0 && run->plan_verdict.result < 0) {
+        *refusal = run->plan_verdict.refusal;
+        *error = run->plan_verdict.reason;
+        return run->plan_verdict.result;
+    }
     if (result == 0 && run->barred && !(needs_approval(run) && lacks_approval(run, argv))) {
         *refusal = refused_by(ASB_RULE_QUARANTINE, ASB_FINDING_CONTAINMENT);
         return asb_fail(error, EACCES, "what barred this run has only just been lifted; try again");

@@ -6,6 +6,13 @@
 
 struct asb_run;
 
+/* A plan is checked once, as the run opens. Later the command's own files have become readable. */
+struct asb_plan_verdict {
+    int result;
+    struct asb_decision refusal;
+    struct asb_error reason;
+};
+
 /*
  * Checks the mandate, containment and the plan, and then uses up the approval that the policy may
  * require. It records what it finds. On -EACCES, `refusal` is the decision to record for the
@@ -19,4 +26,4 @@ ASB_MUST_CHECK int asb_admission_check(struct asb_run *run, const char *folder,
  * Whether that check is bound to refuse, as far as can be told with no journal and no token spent.
  * Such a run should read no credential and open no network. `argv` is NULL if it is not known yet.
  */
-bool asb_admission_is_barred(const struct asb_run *run, const char *const *argv);
+bool asb_admission_is_barred(struct asb_run *run, const char *const *argv);

@@ -5,6 +5,7 @@
 #include "ledger/receipt.h"
 #include "ledger/store.h"
 #include "report/digest.h"
+#include "run/admission.h"
 #include "run/approval.h"
 #include "run/approval_prompt.h"
 #include "run/children.h"
@@ -55,6 +56,7 @@ struct asb_run {
     struct asb_mandate mandate;
     const char *grant_file; /* as named, for the record of a refusal */
     struct asb_plan *plan;
+    struct asb_plan_verdict plan_verdict;
     struct asb_keyring approvers;
     struct asb_buffer tokens;
     struct asb_context context;

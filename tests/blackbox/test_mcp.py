@@ -6,6 +6,7 @@ import signal
 import socket
 
 from controlling import held, pending, rule, until
+from granting import issue, under
 from mcp_client import SCRIPT, Client, refused, text, words
 
 KEY = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -269,3 +270,28 @@ def test_the_client_is_served_while_a_result_waits_for_the_judge(one_jail):
             assert refused(client.call("bad"))
     assert text(client.read()) == DOUBTFUL
     assert client.read()["id"] == 2
+
+
+def test_a_grant_and_a_plan_bind_calls(one_jail):
+    grant = issue(one_jail, read=["**", "/**"], write=["**"], commands=["*"], tools=["echo", "run"])
+    client = Client(one_jail, *under(one_jail, grant))
+    assert text(client.call("echo", text="granted")) == "granted"
+    assert "grant" in text(answer := client.call("sneak", what="x", how="r")) and refused(answer)
+    client.close()
+
+    steps = [
+        {"action": "process.exec", "target": "*"},
+        {"action": "file.write", "target": "heard"},
+        {"action": "tool.call", "target": "echo", "max": 1},
+    ]
+    plan = one_jail.put(one_jail.root / "plan.yaml", json.dumps({"purpose": "x", "steps": steps}))
+    client = Client(one_jail, "--plan", plan)
+    calls = [client.call(name, text="a") for name in ("other", "echo", "echo")]
+    assert [bool(refused(answer)) for answer in calls] == [True, False, True]
+    client.close()
+
+    # The server may read its own script, but that is not the policy's doing.
+    steps.append({"action": "file.read", "target": str(SCRIPT)})
+    plan.write_text(json.dumps({"purpose": "x", "steps": steps}))
+    done = Client(one_jail, "--plan", plan).close()
+    assert done.returncode == 126 and "step 4" in done.stderr, done.stderr
