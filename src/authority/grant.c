@@ -22,14 +22,6 @@ bool asb_is_link_id(const char *text)
     return strspn(text, "0123456789abcdef") == ASB_LINK_ID_SIZE - 1 && !text[ASB_LINK_ID_SIZE - 1];
 }
 
-bool asb_grant_descends_from(const struct asb_grant *grant, const char *id)
-{
-    for (size_t i = 0; i < grant->count; i++)
-        if (strcmp(grant->links[i].id, id) == 0)
-            return true;
-    return false;
-}
-
 int asb_grant_check_time(const struct asb_grant *grant, int64_t now, struct asb_error *error)
 {
     for (size_t i = 0; i < grant->count; i++) {

@@ -55,9 +55,6 @@ static inline bool asb_grant_expired(const struct asb_grant *grant, int64_t now_
 /* Whether `text` has the form of an id. */
 bool asb_is_link_id(const char *text);
 
-/* Whether one of the links has this id, so that revoking it revokes the grant. */
-bool asb_grant_descends_from(const struct asb_grant *grant, const char *id);
-
 /*
  * Checks `count` links, root first: form, signatures, order and narrowing. -EBADMSG if they fail.
  * It does not ask whether the root is trusted, nor look at the clock or at revocations, so it

@@ -75,12 +75,6 @@ bool asb_address_is_synthetic(const struct asb_address *address)
     return asb_synthetic_number(AF_INET6, &address->six.sin6_addr) >= 0;
 }
 
-bool asb_address_is_resolver(const struct asb_address *address)
-{
-    return address->any.sa_family == AF_INET && asb_address_port(address) == ASB_RESOLVER_PORT &&
-           address->four.sin_addr.s_addr == inet_addr(ASB_RESOLVER_ADDRESS);
-}
-
 struct asb_address asb_address_mapped(const struct asb_address *four)
 {
     struct asb_address mapped = {.six = {AF_INET6, four->four.sin_port},

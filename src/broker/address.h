@@ -45,9 +45,8 @@ bool asb_address_is_loopback(const struct asb_address *address);
 /* Which of those the 4 or 16 `bytes` are, counting from 0; or -1. */
 int asb_synthetic_number(int family, const void *bytes);
 
-/* These two are for what asb_address_reached() gives, too. */
+/* For what asb_address_reached() gives, too. */
 bool asb_address_is_synthetic(const struct asb_address *address);
-bool asb_address_is_resolver(const struct asb_address *address);
 
 /* An IPv4 address as an IPv6 socket takes it. */
 struct asb_address asb_address_mapped(const struct asb_address *four);

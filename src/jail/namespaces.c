@@ -142,12 +142,6 @@ int asb_namespaces_hide(const struct asb_jail_plan *plan, struct asb_view *view,
     return result;
 }
 
-void asb_view_release(struct asb_view *view)
-{
-    asb_list_release(&view->hidden);
-    asb_list_release(&view->borrowed);
-}
-
 /* Runs `step` in a child, and returns whether it succeeded. `error` must be shared memory. */
 static bool succeeds_in_child(bool (*step)(struct asb_error *), struct asb_error *error)
 {

@@ -16,7 +16,5 @@ struct asb_view {
 ASB_MUST_CHECK int asb_namespaces_hide(const struct asb_jail_plan *plan, struct asb_view *view,
                                        struct asb_error *error);
 
-void asb_view_release(struct asb_view *view);
-
 /* Tries all the namespaces in a child process, and says why not if it fails. */
 ASB_MUST_CHECK int asb_namespaces_probe(struct asb_error *error);

@@ -307,14 +307,6 @@ int asb_mandate_open(struct asb_mandate *mandate, const struct asb_mandate_reque
     return result < 0 || mandate->refusal ? result : check_demands(mandate, &policy->identity);
 }
 
-static int copy_list(struct asb_list *copy, const struct asb_list *list, struct asb_error *error)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (asb_list_add(copy, list->items[i]) < 0)
-            return asb_fail_system(error, ENOMEM, "cannot guard %s", list->items[i]);
-    return 0;
-}
-
 static int inherit(struct asb_mandate *child, const struct asb_mandate *parent, const char *agent,
                    struct asb_error *error)
 {
@@ -336,10 +328,12 @@ static int inherit(struct asb_mandate *child, const struct asb_mandate *parent, 
     if (lineage.status < 0)
         return asb_fail_system(error, lineage.status, "cannot keep the run's identity");
     if (keep(child, &identity->lineage, lineage.data, error) < 0 ||
-        keep(child, &identity->voucher, elder->voucher, error) < 0 ||
-        copy_list(&child->secret_files, &parent->secret_files, error) < 0)
+        keep(child, &identity->voucher, elder->voucher, error) < 0)
         return -ENOMEM;
-    return copy_list(&child->sealed_files, &parent->sealed_files, error);
+    if (asb_list_add_all(&child->secret_files, &parent->secret_files) < 0 ||
+        asb_list_add_all(&child->sealed_files, &parent->sealed_files) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot guard the parent's files");
+    return 0;
 }
 
 /* A scope needs a link to carry it. This one's root is trusted by nobody, and proves nothing. */
