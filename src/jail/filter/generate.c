@@ -237,35 +237,60 @@ static void write_step(FILE *out, struct sock_filter step)
     fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
 }
 
+enum {
+    LOAD = BPF_LD | BPF_W | BPF_ABS,
+    IF_EQUAL = BPF_JMP | BPF_JEQ | BPF_K,
+    IF_AT_LEAST = BPF_JMP | BPF_JGE | BPF_K,
+};
+
+/* A binary search, with a step for each edge. The step that allows comes right after it. */
+struct search {
+    FILE *out;
+    uint32_t edges[CALL_NUMBERS + 1]; /* by turns, the first of a range and the first after it */
+    int count;
+    int written;
+};
+
+/* The jump for a number that has passed `passed` edges, and so lies in a range if that is odd. */
+static int jump_to_answer(const struct search *search, int passed)
+{
+    return search->count - search->written + (passed % 2 == 0);
+}
+
+/* For a number that has passed the edges before `first`, and none from `end` on. */
+static void write_search(struct search *search, int first, int end)
+{
+    int middle = first + (end - first) / 2;
+
+    if (first == end)
+        return;
+    search->written++;
+    int above = middle + 1 < end ? middle - first : jump_to_answer(search, end);
+    int below = first < middle ? 0 : jump_to_answer(search, first);
+
+    write_step(search->out, (struct sock_filter){IF_AT_LEAST, above, below, search->edges[middle]});
+    write_search(search, first, middle);
+    write_search(search, middle + 1, end);
+}
+
 /*
- * Every run waits while the kernel compiles its filter, and libseccomp spends a step on each call.
- * So those that are always allowed go first, as ranges. Any other reaches what follows these steps.
+ * Every run waits while the kernel compiles its filter and tries it on each call, and libseccomp
+ * spends a step on each. So those that are always allowed go first, as ranges. Any other reaches
+ * what follows these steps.
  */
 static void write_ranges(FILE *out, const bool allowed[CALL_NUMBERS])
 {
-    enum {
-        LOAD = BPF_LD | BPF_W | BPF_ABS,
-        IF_EQUAL = BPF_JMP | BPF_JEQ | BPF_K,
-        IF_AT_LEAST = BPF_JMP | BPF_JGE | BPF_K,
-    };
-    uint32_t edges[CALL_NUMBERS + 1]; /* by turns, the first of a range and the first after it */
-    int count = 0;
+    struct search search = {out};
 
     for (uint32_t number = 0; number <= CALL_NUMBERS; number++)
-        if ((number < CALL_NUMBERS && allowed[number]) != count % 2)
-            edges[count++] = number;
-    check(count + 2 > UINT8_MAX ? -E2BIG : 0, "the length of a jump");
+        if ((number < CALL_NUMBERS && allowed[number]) != search.count % 2)
+            search.edges[search.count++] = number;
+    check(search.count + 2 > UINT8_MAX ? -E2BIG : 0, "the length of a jump");
 
     write_step(out, (struct sock_filter){LOAD, .k = offsetof(struct seccomp_data, arch)});
-    write_step(out, (struct sock_filter){IF_EQUAL, 0, count + 2, seccomp_arch_native()});
+    write_step(out, (struct sock_filter){IF_EQUAL, 0, search.count + 2, seccomp_arch_native()});
     write_step(out, (struct sock_filter){LOAD, .k = offsetof(struct seccomp_data, nr)});
-    for (int i = 0; i < count; i++) {
-        int to_allow = count - 1 - i;
-
-        /* Past the last edge lies no range, and the next step is the one that allows. */
-        write_step(out, (struct sock_filter){IF_AT_LEAST, to_allow == 0,
-                                             i % 2 ? to_allow : to_allow + 1, edges[i]});
-    }
+    write_search(&search, 0, search.count);
     write_step(out, (struct sock_filter){BPF_RET | BPF_K, .k = SCMP_ACT_ALLOW});
 }
 
