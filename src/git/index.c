@@ -1,16 +1,17 @@
 #include "git/index.h"
 
+#include "base/cleanup.h"
 #include "base/list.h"
 #include "git/repository.h"
 
 #include <errno.h>
 #include <sodium/utils.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
+    BLOCK_SIZE = 32 << 10,
     HEADER_SIZE = 12,
     STAT_SIZE = 40, /* the times, device, inode, mode, owner and size that start an entry */
     MODE_OFFSET = 24,
@@ -23,7 +24,11 @@ enum {
 #define SHARED_PREFIX "sharedindex."
 
 struct reader {
-    FILE *file;
+    int fd;
+    uint8_t block[BLOCK_SIZE];
+    size_t at;
+    size_t end;
+
     uint32_t version;
     size_t name_size; /* of an object's name */
     char path[PATH_MAX];
@@ -36,9 +41,36 @@ static uint32_t big_endian(const uint8_t *bytes)
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
 }
 
+/* Brings up to `size` more bytes into the block, and returns how many of them there are. */
+static size_t look_ahead(struct reader *reader, size_t size)
+{
+    if (reader->end - reader->at >= size)
+        return size;
+    reader->end -= reader->at;
+    memmove(reader->block, reader->block + reader->at, reader->end);
+    reader->at = 0;
+    ssize_t got =
+        TEMP_FAILURE_RETRY(read(reader->fd, reader->block + reader->end, BLOCK_SIZE - reader->end));
+
+    reader->end += got > 0 ? (size_t)got : 0;
+    return reader->end < size ? reader->end : size;
+}
+
 static bool take(struct reader *reader, void *bytes, size_t size)
 {
-    return fread_unlocked(bytes, 1, size, reader->file) == size;
+    if (look_ahead(reader, size) < size)
+        return false;
+    memcpy(bytes, reader->block + reader->at, size);
+    reader->at += size;
+    return true;
+}
+
+static bool skip(struct reader *reader, uint32_t size)
+{
+    off_t unread = (off_t)(reader->end - reader->at);
+
+    reader->at = reader->end;
+    return lseek(reader->fd, size - unread, SEEK_CUR) >= 0;
 }
 
 /* Version 4 gives each path as how much to cut from the one before, and what to add. */
@@ -46,7 +78,7 @@ static bool cut_path(struct reader *reader)
 {
     size_t cut = 0;
 
-    for (int byte; (byte = getc_unlocked(reader->file)) != EOF;) {
+    for (uint8_t byte; take(reader, &byte, 1);) {
         cut = cut << 7 | (byte & 0x7f);
         if (cut > reader->length)
             return false;
@@ -62,17 +94,18 @@ static bool cut_path(struct reader *reader)
 static bool read_path(struct reader *reader, size_t fixed_size)
 {
     uint8_t padding[8];
-    int byte;
 
     if (reader->version < 4)
         reader->length = 0;
     else if (!cut_path(reader))
         return false;
-    while ((byte = getc_unlocked(reader->file)) > 0 && reader->length < PATH_MAX - 1)
-        reader->path[reader->length++] = (char)byte;
-    reader->path[reader->length] = '\0';
-    return byte == 0 &&
-           (reader->version == 4 || take(reader, padding, 7 - (fixed_size + reader->length) % 8));
+    size_t room = look_ahead(reader, PATH_MAX - reader->length);
+    size_t added = strnlen((const char *)reader->block + reader->at, room);
+
+    if (added == room || !take(reader, reader->path + reader->length, added + 1))
+        return false;
+    reader->length += added;
+    return reader->version == 4 || take(reader, padding, 7 - (fixed_size + reader->length) % 8);
 }
 
 static int read_entry(struct reader *reader, asb_git_index_visitor *visit, void *context)
@@ -101,8 +134,8 @@ static void find_shared_name(struct reader *reader)
 
     if (!take(reader, header, sizeof header))
         return;
-    if (memcmp(header, "IEOT", 4) == 0 && (fseeko(reader->file, big_endian(header + 4), SEEK_CUR) ||
-                                           !take(reader, header, sizeof header)))
+    if (memcmp(header, "IEOT", 4) == 0 &&
+        (!skip(reader, big_endian(header + 4)) || !take(reader, header, sizeof header)))
         return;
     if (memcmp(header, "link", 4) != 0 || !take(reader, name, reader->name_size))
         return;
@@ -132,18 +165,13 @@ static int read_entries(struct reader *reader, asb_git_index_visitor *visit, voi
 static int read_file(struct reader *reader, const char *own, const char *name,
                      asb_git_index_visitor *visit, void *context)
 {
-    int fd = asb_git_open(own, name);
+    ASB_AUTO_CLOSE int fd = asb_git_open(own, name);
 
     if (fd < 0)
         return fd == -ENOENT ? 0 : -EBADMSG;
-    reader->file = fdopen(fd, "r");
-    if (!reader->file) {
-        close(fd);
-        return -ENOMEM;
-    }
-    int result = read_entries(reader, visit, context);
-    fclose(reader->file);
-    return result;
+    reader->fd = fd;
+    reader->at = reader->end = 0;
+    return read_entries(reader, visit, context);
 }
 
 int asb_git_index_each(const char *own, bool sha256, asb_git_index_visitor *visit, void *context)
@@ -166,7 +194,9 @@ static uint64_t fingerprint_add(uint64_t fingerprint, char byte)
 
 struct loader {
     struct asb_git_tracked *tracked;
-    char previous[PATH_MAX];
+    char folder[PATH_MAX]; /* of the previous entry, with its slash */
+    size_t folder_length;
+    uint64_t folder_fingerprint;
 };
 
 static int add_fingerprint(struct asb_git_tracked *tracked, uint64_t fingerprint)
@@ -179,20 +209,32 @@ static int add_fingerprint(struct asb_git_tracked *tracked, uint64_t fingerprint
     return 0;
 }
 
+/* Adds the path, and each folder above it that the previous entry did not lie in. */
 static int add_entry(void *context, const struct asb_git_index_entry *entry)
 {
     struct loader *loader = context;
-    uint64_t fingerprint = FINGERPRINT_START;
-    bool shared_with_previous = true;
+    bool is_below = strncmp(entry->path, loader->folder, loader->folder_length) == 0;
+    uint64_t fingerprint = is_below ? loader->folder_fingerprint : FINGERPRINT_START;
+    size_t at = is_below ? loader->folder_length : 0;
+    size_t known = loader->folder_length;
     int result = 0;
 
-    for (size_t i = 0; result == 0 && entry->path[i]; i++) {
-        fingerprint = fingerprint_add(fingerprint, entry->path[i]);
-        shared_with_previous = shared_with_previous && entry->path[i] == loader->previous[i];
-        if (entry->path[i] == '/' && !shared_with_previous)
+    if (!is_below) {
+        for (known = 0; entry->path[known] == loader->folder[known];)
+            known++;
+        loader->folder_length = 0;
+        loader->folder_fingerprint = FINGERPRINT_START;
+    }
+    for (; result == 0 && entry->path[at]; at++) {
+        fingerprint = fingerprint_add(fingerprint, entry->path[at]);
+        if (entry->path[at] != '/')
+            continue;
+        loader->folder_length = at + 1;
+        loader->folder_fingerprint = fingerprint;
+        if (at >= known)
             result = add_fingerprint(loader->tracked, fingerprint);
     }
-    stpcpy(loader->previous, entry->path);
+    memcpy(loader->folder, entry->path, loader->folder_length);
     return result < 0 ? result : add_fingerprint(loader->tracked, fingerprint);
 }
 
@@ -206,7 +248,7 @@ static int compare_fingerprints(const void *left_address, const void *right_addr
 
 int asb_git_tracked_load(struct asb_git_tracked *tracked, const char *own, bool sha256)
 {
-    struct loader loader = {.tracked = tracked};
+    struct loader loader = {.tracked = tracked, .folder_fingerprint = FINGERPRINT_START};
     int result = asb_git_index_each(own, sha256, add_entry, &loader);
 
     return result == -EBADMSG ? 0 : result;

@@ -89,12 +89,6 @@ uint64_t asb_inventory_stamp(const struct asb_snapshot *snapshot, const struct a
 /* Whether what was read after this `status` was taken may be stamped. */
 bool asb_inventory_is_settled(const struct asb_snapshot *snapshot, const struct stat *status);
 
-/*
- * For each file and then each folder, whether its stamp still fits. Free the result, which is NULL
- * without memory.
- */
-ASB_MUST_CHECK bool *asb_inventory_vouch(const struct asb_snapshot *known, int top);
-
 /* Gives `item` the kind and digest of something that cannot be read. */
 void asb_inventory_opaque(struct asb_item *item, const struct stat *status);
 

@@ -1,11 +1,11 @@
-/* Telling which items of an earlier snapshot still hold. Most of a warm one's time is here. */
-#include "workspace/inventory.h"
+#include "workspace/vouch.h"
 
 #include "base/cleanup.h"
 #include "base/parallel.h"
 #include "workspace/parent.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sodium/crypto_shorthash.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -15,12 +15,25 @@ enum {
     ITEMS_PER_HELPER = 400,
 };
 
-struct job {
+enum answer {
+    UNKNOWN,
+    CHANGED,
+    HOLDS,
+};
+
+/* Here items are numbered in one row: the folders, and then the files. */
+struct asb_voucher {
     const struct asb_snapshot *known;
     size_t count;
     int top;
-    bool *vouched;
+    _Atomic unsigned char *answers;
     atomic_size_t next;
+
+    pthread_t asker;
+    struct asb_parent parent; /* the asker's */
+    int (*ask)(struct asb_voucher *voucher, void *context);
+    void *context;
+    int result;
 };
 
 uint64_t asb_inventory_stamp(const struct asb_snapshot *snapshot, const struct asb_item *item,
@@ -96,27 +109,80 @@ static bool listing_holds(const struct asb_snapshot *known, size_t index, struct
            stamp_fits(known, item, parent, path);
 }
 
+static bool look(const struct asb_snapshot *known, size_t number, struct asb_parent *parent)
+{
+    if (number < known->folders.count)
+        return listing_holds(known, number, parent);
+    size_t index = number - known->folders.count;
+
+    return stamp_fits(known, &known->files.items[index], parent,
+                      asb_inventory_path(&known->files, index));
+}
+
+/* Returns false if there is none left. */
+static bool take_turn(struct asb_voucher *voucher, struct asb_parent *parent)
+{
+    size_t first = atomic_fetch_add(&voucher->next, ITEMS_PER_TURN);
+
+    for (size_t i = first; i < voucher->count && i < first + ITEMS_PER_TURN; i++)
+        atomic_store_explicit(&voucher->answers[i],
+                              look(voucher->known, i, parent) ? HOLDS : CHANGED,
+                              memory_order_relaxed);
+    return first < voucher->count;
+}
+
+/* The asker never waits: it helps, and in the end looks at an item that a helper has in hand. */
+static bool holds(struct asb_voucher *voucher, size_t number)
+{
+    while (voucher->answers[number] == UNKNOWN)
+        if (!take_turn(voucher, &voucher->parent))
+            return look(voucher->known, number, &voucher->parent);
+    return voucher->answers[number] == HOLDS;
+}
+
+bool asb_voucher_file(struct asb_voucher *voucher, size_t index)
+{
+    return holds(voucher, voucher->known->folders.count + index);
+}
+
+bool asb_voucher_folder(struct asb_voucher *voucher, size_t index)
+{
+    return holds(voucher, index);
+}
+
 static void *work(void *context)
 {
-    struct job *job = context;
-    const struct asb_inventory *files = &job->known->files;
-    ASB_AUTO(asb_parent_release) struct asb_parent parent = {.workspace = job->top, .fd = -1};
+    struct asb_voucher *voucher = context;
+    ASB_AUTO(asb_parent_release) struct asb_parent parent = {.workspace = voucher->top, .fd = -1};
 
-    for (size_t first; (first = atomic_fetch_add(&job->next, ITEMS_PER_TURN)) < job->count;)
-        for (size_t i = first; i < job->count && i < first + ITEMS_PER_TURN; i++)
-            job->vouched[i] = i < files->count
-                                  ? stamp_fits(job->known, &files->items[i], &parent,
-                                               asb_inventory_path(files, i))
-                                  : listing_holds(job->known, i - files->count, &parent);
+    if (pthread_equal(pthread_self(), voucher->asker)) {
+        voucher->result = voucher->ask(voucher, voucher->context);
+        voucher->next = voucher->count;
+    }
+    while (take_turn(voucher, &parent))
+        continue;
     return NULL;
 }
 
-bool *asb_inventory_vouch(const struct asb_snapshot *known, int top)
+int asb_voucher_serve(const struct asb_snapshot *known, int top,
+                      int (*ask)(struct asb_voucher *voucher, void *context), void *context)
 {
-    size_t count = known->files.count + known->folders.count;
-    struct job job = {known, count, top, calloc(count + 1, sizeof *job.vouched)};
+    size_t count = known->folders.count + known->files.count;
+    struct asb_voucher voucher = {
+        .known = known,
+        .count = count,
+        .top = top,
+        .answers = calloc(count + 1, sizeof *voucher.answers),
+        .asker = pthread_self(),
+        .parent = {.workspace = top, .fd = -1},
+        .ask = ask,
+        .context = context,
+    };
 
-    if (job.vouched)
-        asb_parallel(work, &job, count / ITEMS_PER_HELPER);
-    return job.vouched;
+    if (!voucher.answers)
+        return -ENOMEM;
+    asb_parallel(work, &voucher, count / ITEMS_PER_HELPER);
+    asb_parent_release(&voucher.parent);
+    free((void *)voucher.answers);
+    return voucher.result;
 }
