@@ -1,8 +1,7 @@
-/* Times the ledger: bench_ledger [EVENTS]. It works in a new folder under TMPDIR or /var/tmp. */
+/* Times recording: bench_ledger [EVENTS]. It works in a new folder under TMPDIR or /var/tmp. */
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "ledger/receipt.h"
-#include "ledger/record.h"
 #include "ledger/store.h"
 
 #include <fcntl.h>
@@ -66,8 +65,6 @@ static int record_run(const struct asb_state *state, long events, struct timing 
 static int measure(long events, struct asb_error *error)
 {
     ASB_AUTO(asb_state_release) struct asb_state state;
-    ASB_AUTO(asb_record_release) struct asb_record record = {0};
-    char path[PATH_MAX + 32];
     struct timing timing = {0};
     struct rusage usage;
 
@@ -81,17 +78,11 @@ static int measure(long events, struct asb_error *error)
     if (record_run(&state, events, &timing, error) < 0)
         return -1;
 
-    snprintf(path, sizeof path, "%s/" ASB_STATE_VERSION "/receipt.json", state.path);
-    start = seconds();
-    if (asb_record_open(NULL, path, &record, error) < 0 ||
-        asb_record_read(&record, NULL, NULL, error) < 0)
-        return -1;
-    double verify = seconds() - start;
     getrusage(RUSAGE_SELF, &usage);
     printf("{\"events\":%ld,\"append_microseconds\":%.2f,\"seal_events_per_second\":%.0f,"
-           "\"verify_events_per_second\":%.0f,\"empty_run_microseconds\":%.0f,\"peak_kib\":%ld}\n",
+           "\"empty_run_microseconds\":%.0f,\"peak_kib\":%ld}\n",
            events, timing.append * 1e6 / (double)events, (double)events / timing.seal,
-           (double)events / verify, empty_run * 1e6, usage.ru_maxrss);
+           empty_run * 1e6, usage.ru_maxrss);
     return 0;
 }
 

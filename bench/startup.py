@@ -11,7 +11,7 @@ from pathlib import Path
 from timing import compare_timers, seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/blackbox"))
-from lab import Lab  # noqa: E402
+from lab import unshare_flags  # noqa: E402
 
 Timer = Callable[[], float]
 BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true"
@@ -113,7 +113,7 @@ def measure(build: Path, folder: Path) -> None:
 
 
 def bench_startup(build: Path, folder: Path) -> None:
-    alone = ["unshare", *Lab._choose_namespaces(), "--net", "sh", "-ec"]
+    alone = ["unshare", *unshare_flags(), "--net", "sh", "-ec"]
     again = [sys.executable, "-B", __file__, str(build), str(folder)]
     subprocess.run([*alone, 'ip link set lo up; exec "$@"', "sh", *again], check=True)
 

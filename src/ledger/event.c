@@ -75,3 +75,13 @@ bool asb_event_names_file(enum asb_event_type type)
     return type == ASB_EVENT_FILE_READ || type == ASB_EVENT_FILE_WRITE ||
            type == ASB_EVENT_PROCESS_EXEC;
 }
+
+const char *const *asb_event_arguments(const struct asb_event *event)
+{
+    static const char *const none[] = {NULL};
+    const char *const *words = event->argv ? event->argv : none;
+
+    for (int32_t i = 0; i <= event->skipped && *words; i++)
+        words++;
+    return words;
+}

@@ -139,3 +139,6 @@ bool asb_event_names_file(enum asb_event_type type);
 
 /* Takes events in order; their strings last only for the call. A negative result stops it all. */
 typedef int asb_event_visitor(void *context, const struct asb_event *event);
+
+/* The words of `argv` after the program, as the decision saw them. Never NULL. */
+const char *const *asb_event_arguments(const struct asb_event *event);

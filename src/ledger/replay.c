@@ -2,11 +2,10 @@
 
 #include "authority/grant.h"
 #include "base/format.h"
-#include "base/map.h"
-#include "crypto/sha256.h"
 #include "decide/firewall.h"
 #include "decide/history.h"
 #include "decide/rules.h"
+#include "ledger/admissions.h"
 #include "ledger/enforce.h"
 #include "ledger/terms.h"
 
@@ -17,13 +16,6 @@
 /* Facts that say what was asked, and not what the host was like. */
 #define FACTS_OF_THE_QUESTION                                                                      \
     (ASB_FACT_ENTRY | ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED | ASB_FACT_CLAIMED | ASB_FACT_SERVER)
-
-/* An action that waits for its answer. */
-struct hold {
-    uint8_t digest[ASB_SHA256_SIZE];
-    size_t arguments;
-    unsigned lacking; /* approvals */
-};
 
 struct player {
     struct asb_replay *replay;
@@ -44,9 +36,7 @@ struct player {
 
     struct asb_judgement last; /* its alerts must follow it */
     size_t alerts_seen;
-    struct asb_map holds; /* by the index of each one's event */
-    struct asb_map calls; /* to tools, that went ahead; it holds no values */
-    uint64_t run_approvals;
+    struct asb_admissions admissions;
     int64_t charged; /* to the grant, at the least */
     struct asb_buffer path;
 };
@@ -137,22 +127,12 @@ static const char *locate(struct player *player, const char *stored)
     return player->path.status == 0 ? player->path.data : NULL;
 }
 
-static const char *const *arguments_of(const struct asb_event *event)
-{
-    static const char *const none[] = {NULL};
-    const char *const *words = event->argv ? event->argv : none;
-
-    for (int32_t i = 0; i <= event->skipped && *words; i++)
-        words++;
-    return words;
-}
-
 static int rebuild(struct player *player, const struct asb_event *event, struct asb_action *action)
 {
     action->target = event->decided_as                   ? event->decided_as
                      : asb_event_names_file(event->type) ? locate(player, event->target)
                                                          : event->target;
-    action->arguments = action->kind == ASB_ACTION_PROCESS_EXEC ? arguments_of(event) : NULL;
+    action->arguments = action->kind == ASB_ACTION_PROCESS_EXEC ? asb_event_arguments(event) : NULL;
     action->facts = event->decision.facts;
     action->time = event->time;
     action->aliases = event->aliases;
@@ -191,62 +171,6 @@ static int pass_over(struct player *player, const struct asb_event *event)
     return 0;
 }
 
-static size_t count_words(const char *const *words)
-{
-    size_t count = 0;
-
-    while (words[count])
-        count++;
-    return count;
-}
-
-static void digest_action(const struct asb_event *event, size_t arguments,
-                          uint8_t digest[ASB_SHA256_SIZE])
-{
-    const char *const parts[] = {asb_event_type_name(event->type),
-                                 event->target,
-                                 event->operation,
-                                 event->source,
-                                 event->method,
-                                 event->args_sha256};
-    const char *const *word = arguments_of(event);
-    struct asb_sha256 hash;
-
-    asb_sha256_start(&hash);
-    for (size_t i = 0; i < ASB_COUNT(parts); i++)
-        asb_sha256_add(&hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
-    /* Once a script has started, its interpreter's words come first, and the detail says so. */
-    if (event->detail && count_words(word) > arguments)
-        word += count_words(word) - arguments;
-    for (; *word; word++)
-        asb_sha256_add(&hash, *word, strlen(*word) + 1);
-    asb_sha256_finish(&hash, digest);
-}
-
-static int note_hold(struct player *player, const struct asb_event *event)
-{
-    if (!asb_decision_holds(&event->decision))
-        return 0;
-    struct hold *hold = asb_map_insert(&player->holds, &event->index, sizeof event->index);
-    if (!hold)
-        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
-    hold->arguments = count_words(arguments_of(event));
-    digest_action(event, hold->arguments, hold->digest);
-    hold->lacking =
-        asb_decision_context(player->contexts, &event->decision)->policy->approval.quorum;
-    return 0;
-}
-
-static void note_approval(struct player *player, const struct asb_event *event)
-{
-    struct hold *hold = asb_map_find(&player->holds, &event->cause, sizeof event->cause);
-
-    if (event->cause == 0)
-        player->run_approvals++;
-    else if (hold && hold->lacking > 0)
-        hold->lacking--;
-}
-
 static bool lacks_mandate(const struct asb_context *context)
 {
     const struct asb_identity_settings *demands = &context->policy->identity;
@@ -258,37 +182,6 @@ static bool lacks_mandate(const struct asb_context *context)
     return (demands->require_grant && !top->grant) ||
            (demands->require_principal &&
             context->identity->names[ASB_ROLE_PRINCIPAL].proof == ASB_PROOF_CLAIMED);
-}
-
-/* A child run is covered by the approval of an ancestor. */
-static bool lacks_run_approval(const struct player *player)
-{
-    const struct asb_policy *policy = player->contexts[0].policy;
-
-    for (const struct asb_context *above = player->contexts[0].parent; above; above = above->parent)
-        if (above->policy->approval.required)
-            return false;
-    return policy->approval.required && player->run_approvals < policy->approval.quorum;
-}
-
-/* An answer is good once, for the action that was held. */
-static int use_approval(struct player *player, const struct asb_event *event)
-{
-    unsigned facts = event->decision.facts;
-    uint8_t digest[ASB_SHA256_SIZE];
-
-    if (!(facts & (ASB_FACT_APPROVED | ASB_FACT_UNAPPROVED)) || (facts & ASB_FACT_AGAIN))
-        return 0;
-    const struct hold *hold = asb_map_find(&player->holds, &event->cause, sizeof event->cause);
-    digest_action(event, hold ? hold->arguments : 0, digest);
-    /* Where a long command line is cut depends on what stands before it. */
-    if ((facts & ASB_FACT_APPROVED) &&
-        (!hold || hold->lacking > 0 ||
-         (!event->redacted && memcmp(hold->digest, digest, sizeof digest) != 0)))
-        return asb_fail(player->error, EBADMSG,
-                        "it counts as approved, but no approval was given for it, or too few");
-    asb_map_remove(&player->holds, &event->cause, sizeof event->cause);
-    return 0;
 }
 
 /* Other runs spend from a budget too, so one receipt can show only that it was overdrawn. */
@@ -315,26 +208,6 @@ static bool rests_on_host(const struct asb_context *context, struct asb_action a
     return asb_decide(context, &action).verdict != decision->verdict;
 }
 
-/* A call that asked for input is retried, with the arguments that it was admitted with. */
-static int follow_call(struct player *player, const struct asb_event *event)
-{
-    const char *args = event->args_sha256 ? event->args_sha256 : "";
-    uint8_t digest[ASB_SHA256_SIZE];
-    struct asb_sha256 hash;
-
-    asb_sha256_start(&hash);
-    asb_sha256_add(&hash, event->target, strlen(event->target) + 1);
-    asb_sha256_add(&hash, args, strlen(args));
-    asb_sha256_finish(&hash, digest);
-    if ((event->decision.facts & ASB_FACT_AGAIN) &&
-        !asb_map_find(&player->calls, digest, sizeof digest))
-        return asb_fail(player->error, EBADMSG, "it is decided again, but was never admitted");
-    if (asb_decision_permits(&event->decision) &&
-        !asb_map_insert(&player->calls, digest, sizeof digest))
-        return asb_fail_system(player->error, ENOMEM, "cannot replay it");
-    return 0;
-}
-
 static int replay_action(struct player *player, const struct asb_event *event,
                          enum asb_action_kind kind)
 {
@@ -342,14 +215,13 @@ static int replay_action(struct player *player, const struct asb_event *event,
     struct asb_action action = {kind};
     struct asb_context context;
 
-    if (choose_context(player, event, &context) < 0 || use_approval(player, event) < 0)
+    if (choose_context(player, event, &context) < 0)
         return -EBADMSG;
-    if ((event->decision.facts & ASB_FACT_AGAIN) && !((1U << kind) & ASB_KINDS_NETWORK) &&
-        kind != ASB_ACTION_TOOL_CALL)
-        return asb_fail(player->error, EBADMSG, "only a connection or request is decided again");
-    if (kind == ASB_ACTION_TOOL_CALL && follow_call(player, event) < 0)
-        return -EBADMSG;
-    if (note_hold(player, event) < 0 || rebuild(player, event, &action) < 0)
+    int result =
+        asb_admissions_follow(&player->admissions, player->contexts, event, kind, player->error);
+    if (result < 0)
+        return result;
+    if (rebuild(player, event, &action) < 0)
         return -ENOMEM;
     player->blurred |= event->redacted;
     if (!is_decidable(&action))
@@ -389,7 +261,7 @@ static int replay_command(struct player *player, const struct asb_event *event)
     if (lacks_mandate(&context))
         return asb_fail(player->error, EBADMSG,
                         "the policy requires a grant or a proven principal");
-    if (lacks_run_approval(player))
+    if (asb_admissions_lack_run_approval(&player->admissions, player->contexts))
         return asb_fail(player->error, EBADMSG, "it needs approval, and too little was given");
     player->layout.toolchains.count = (size_t)event->toolchains;
     context.serving = event->decision.facts & ASB_FACT_SERVER;
@@ -448,7 +320,7 @@ static int play(struct player *player, const struct asb_event *event)
     else if (event->type == ASB_EVENT_CHILD_START)
         player->has_kin |= asb_decision_permits(&event->decision);
     else if (asb_event_is(event, ASB_EVENT_APPROVAL, "given"))
-        note_approval(player, event);
+        asb_admissions_note_approval(&player->admissions, event);
     return 0;
 }
 
@@ -506,15 +378,14 @@ static void release_player(struct player *player)
     for (size_t i = 0; i < ASB_COUNT(player->terms); i++)
         asb_terms_release(&player->terms[i]);
     asb_policy_free(&player->reloaded);
-    asb_map_release(&player->holds);
-    asb_map_release(&player->calls);
+    asb_admissions_release(&player->admissions);
     asb_buffer_release(&player->path);
 }
 
 static int replay_all(struct asb_record *record, struct asb_replay *replay, struct asb_error *error)
 {
     ASB_AUTO(release_player)
-    struct player player = {replay, error, .holds.value_size = sizeof(struct hold)};
+    struct player player = {replay, error, .admissions = asb_admissions_none()};
     int result = load(&player, &record->run);
 
     if (result == 0)

@@ -19,7 +19,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from lab import PATH, Lab
+from lab import PATH, unshare_flags
 
 # Run within the browser's network: hands over a listening socket, and becomes the browser.
 LAUNCHER = """
@@ -113,7 +113,7 @@ def load_playwright():
 
 
 def write_launcher(folder, hatch):
-    words = [shutil.which("unshare", path=PATH), *Lab._choose_namespaces(), "--net"]
+    words = [shutil.which("unshare", path=PATH), *unshare_flags(), "--net"]
     words += [sys.executable, "-I", "-c", LAUNCHER, shutil.which("ip", path=PATH), hatch]
     launcher = Path(folder) / "chromium"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*words, shutil.which("chromium")])} "$@"\n')

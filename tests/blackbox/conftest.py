@@ -9,6 +9,9 @@ import pytest
 from jail import HOSTS, Jail
 from scene import BUILD, Scene
 
+# Some modules import it before pytest loads it as their plugin.
+pytest.register_assert_rewrite("lab_fixtures")
+
 # For a slow build: each test in one of its forms, and without the replay of its runs.
 BRIEF = bool(os.environ.get("ASB_BRIEF"))
 # These spend their time in other people's programs, and take no path of ours that others do not.

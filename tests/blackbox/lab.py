@@ -159,12 +159,25 @@ class LabError(Exception):
     pass
 
 
+def unshare_flags() -> list[str]:
+    """What `unshare` needs here before --net or --mount: nothing, or a user namespace."""
+    for flags in ([], AS_USER):
+        argv = ["unshare", *flags, "--net", "--mount", "ip", "link", "set", "lo", "up"]
+        tried = subprocess.run(argv, env={"PATH": PATH}, capture_output=True, text=True)
+        if tried.returncode == 0:
+            return flags
+    raise LabError(
+        "THE NETWORK TESTS CANNOT RUN: they need root, or user namespaces that are not "
+        f"restricted, to make a network of their own ({tried.stderr.strip()})"
+    )
+
+
 class Lab:
     def __init__(self) -> None:
         missing = [name for name in PROGRAMS if not shutil.which(name, path=PATH)]
         if missing:
             raise LabError(f"the lab needs {', '.join(missing)}: run scripts/install-packages test")
-        self._as_user = self._choose_namespaces()
+        self._as_user = unshare_flags()
         self.root = Path(tempfile.mkdtemp(prefix="asb-lab-", dir="/var/tmp"))
         self.root.chmod(0o755)
         self.ca = self.root / "ca.crt"  # the only one that the lab's system trusts
@@ -190,18 +203,6 @@ class Lab:
         if self._holder:
             self._holder.communicate()
         shutil.rmtree(self.root, ignore_errors=True)
-
-    @staticmethod
-    def _choose_namespaces() -> list[str]:
-        for flags in ([], AS_USER):
-            argv = ["unshare", *flags, "--net", "--mount", "ip", "link", "set", "lo", "up"]
-            tried = subprocess.run(argv, env={"PATH": PATH}, capture_output=True, text=True)
-            if tried.returncode == 0:
-                return flags
-        raise LabError(
-            "THE NETWORK TESTS CANNOT RUN: they need root, or user namespaces that are not "
-            f"restricted, to make a network of their own ({tried.stderr.strip()})"
-        )
 
     def _make(self, command: str) -> None:
         done = subprocess.run(

@@ -6,7 +6,7 @@ import re
 from contextlib import ExitStack
 
 import pytest
-from lab import Lab
+from lab import unshare_flags
 from scene import PROGRAM, Scene
 from serving import API_KEY, ENGINES, Database, Server, eventually
 
@@ -281,7 +281,7 @@ def test_with_no_authentication_no_web_page_gets_in(scene):
 
 def test_it_will_not_serve_others_without_authentication(scene):
     # In a network of its own, so that even a broken guard would expose nothing.
-    alone = ["unshare", *Lab._choose_namespaces(), "--net", PROGRAM, "server", "--port", "0"]
+    alone = ["unshare", *unshare_flags(), "--net", PROGRAM, "server", "--port", "0"]
     for words, cause in [
         (["--listen", "0.0.0.0"], "without authentication"),
         (["--listen", "::", "--api-key", ""], "without authentication"),

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 from controlling import begin_python, held, operations, rule, shown, until
 from granting import WORK, issue, under
-from test_terminal import PROMPT, Console
+from test_terminal import PROMPT, console
+
+__all__ = ["console"]
 
 # Each of these adds to the file through a descriptor that is open already, which nothing traps.
 RESTLESS = r"""
@@ -390,14 +392,6 @@ def test_a_keeper_that_is_blocked_on_output_or_stopped_still_obeys(one_jail):
     succeeds(jail, "stop", "last")
     assert not is_beating(jail)
     assert jail.finish(keeper).returncode == 124
-
-
-@pytest.fixture
-def console(jail):
-    made = Console(jail)
-    yield made
-    os.close(made.master)
-    os.close(made.slave)
 
 
 def suspend_at(console):

@@ -20,12 +20,13 @@ from fleet import one_fleet, spooled
 from granting import WORK as WORK_SCOPE
 from granting import issue, key, under
 from jail import HOSTS, SECRET, Jail
-from lab_fixtures import OnlineJail, lab
+from lab_fixtures import OnlineJail
 from publishing import APP, Shop
 from receivers import service
 from sabotage import KILLS, SHORTAGES, Point, Trial, some_of, sweep, tree
 
-__all__ = ["lab", "one_fleet", "service"]
+__all__ = ["one_fleet", "service"]
+pytest_plugins = "lab_fixtures"
 
 SOME_FAULTS = ["kill", "descriptor", "disk", "fork"]
 MAKE = ["touch", "made"]

@@ -20,7 +20,11 @@ pytest_plugins = "lab_fixtures"
 # To try the package under another version.
 PYTHON = os.environ.get("ASB_PYTHON", sys.executable)
 HERE = Path(__file__).parent
-CASES = re.findall(r"^def (\w+_\w+)\(\):", (HERE / "python_cases.py").read_text(), re.M)
+CASES = {
+    case: file
+    for file in sorted(HERE.glob("python_cases_*.py"))
+    for case in re.findall(r"^def (\w+_\w+)\(\):", file.read_text(), re.M)
+}
 
 # What the library would never send.
 FORGED = """
@@ -91,7 +95,7 @@ def python(jail, package, *words):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_case(one_jail, package, case):
-    python(one_jail, package, HERE / "python_cases.py", case)
+    python(one_jail, package, CASES[case], case)
 
 
 def test_no_value_crashes_the_interpreter_or_a_keeper(one_jail, package):

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from jail import HOSTS, Jail
-from lab import PATH, Lab
+from lab import PATH, unshare_flags
 from receivers import HOSTILE, TOKEN, Rsyslog, Service, certificate, service, shown, verified
 from scene import Scene
 from serving import API_KEY, Database, Server, database, eventually, shared
@@ -384,7 +384,7 @@ def test_nothing_is_sent_to_a_link_local_address(scene):
         mount --bind {scene.put("order", "hosts: files")} /etc/nsswitch.conf
         if [ -d /run/nscd ]; then mount -t tmpfs none /run/nscd; fi
         exec {sys.executable} -B {__file__}"""
-    words = ["unshare", *Lab._choose_namespaces(), "--net", "--mount", "sh", "-ec", script]
+    words = ["unshare", *unshare_flags(), "--net", "--mount", "sh", "-ec", script]
     done = subprocess.run(words, env=os.environ | {"PATH": PATH}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -1,4 +1,4 @@
-/* What an approval is bound to, and whose counts. The races for one are in test_grant.c. */
+/* What an approval is bound to, and whose counts. Races are in test_grant_processes.c. */
 #include "authority/approval.h"
 
 #include <errno.h>
