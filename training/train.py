@@ -1,4 +1,4 @@
-"""Trains the head, sets its thresholds and prints its figures. See docs/classifier.md."""
+"""Trains the head, sets its thresholds and prints its figures. See docs/detection.md."""
 
 import argparse
 import json
