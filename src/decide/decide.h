@@ -59,7 +59,7 @@ enum asb_fact {
     ASB_FACT_OVER_RATE = 1 << 10,        /* network.max_requests_per_minute is used up */
     ASB_FACT_OVER_CONNECTIONS = 1 << 11, /* network.max_connections are open */
     ASB_FACT_OVER_PAYLOAD = 1 << 12,     /* it sends more than network.max_payload_bytes */
-    ASB_FACT_HOST_ADDRESS = 1 << 13,     /* `address` is one of the host's own */
+    ASB_FACT_HOST_ADDRESS = 1 << 13,     /* `address` is, or wraps, one of the host's own */
     ASB_FACT_NAMES_DISAGREE = 1 << 14,   /* the requested name, SNI and Host are not all the same */
     ASB_FACT_WRONG_HASH = 1 << 15,       /* a package is not the one that was pinned */
     ASB_FACT_MALFORMED = 1 << 16,        /* a request that could be read in more than one way */

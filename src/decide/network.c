@@ -243,10 +243,13 @@ static bool is_named(const struct asb_network *network, const struct asb_endpoin
 }
 
 static void filter_address(const struct question *question, const struct asb_endpoint *address,
-                           const char *kind, struct asb_decision *decision)
+                           struct asb_decision *decision)
 {
     const struct asb_endpoint *asked = &question->to.endpoint;
+    const char *kind = asb_address_kind(&address->ip);
 
+    if (!kind && question->action->facts & ASB_FACT_HOST_ADDRESS)
+        kind = "one of this host's own addresses";
     check_denials(question->network, address, true, decision);
     if (decision->verdict != ASB_VERDICT_ALLOW || !kind ||
         (asb_endpoint_is_loopback(asked) && asb_endpoint_is_loopback(address)) ||
@@ -271,14 +274,11 @@ static void check_address(const struct question *question, struct asb_decision *
         *decision = asb_refused(ASB_RULE_MALFORMED, ASB_FINDING_NETWORK);
         return;
     }
-    const char *kind = asb_address_kind(&address.ip);
-    if (!kind && action->facts & ASB_FACT_HOST_ADDRESS)
-        kind = "one of this host's own addresses";
-    filter_address(question, &address, kind, decision);
+    filter_address(question, &address, decision);
 
     struct asb_ip outer = address.ip;
     if (decision->verdict == ASB_VERDICT_ALLOW && asb_address_unwrap(&outer, &address.ip))
-        filter_address(question, &address, asb_address_kind(&address.ip), decision);
+        filter_address(question, &address, decision);
 }
 
 /* Whether the connection turned out to carry something other than requests that can be read. */

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "egress/credentials.h"
+#include "policy/addresses.h"
+#include "wire/errand.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -56,6 +58,15 @@ int asb_company_parse(const char *url, struct asb_company *company, struct asb_e
     if (company->port == 0)
         company->port = 80;
     return at ? read_user(url, (size_t)(at - url), company, error) : 0;
+}
+
+const char *asb_company_secret(const struct asb_company *company)
+{
+    const char *space = company ? strchr(company->authorization, ' ') : NULL;
+
+    if (!space)
+        return NULL;
+    return strlen(space + 1) >= ASB_ERRAND_SECRET_MIN ? space + 1 : company->authorization;
 }
 
 static bool in_range(const char *entry, size_t length, const char *slash,
@@ -116,6 +127,11 @@ static bool listed_in(const char *list, const struct asb_host *host, uint16_t po
 
 bool asb_company_bypassed(const char *no_proxy, const struct asb_host *host, uint16_t port)
 {
-    /* Through a proxy, these would mean the proxy's own machine. */
-    return listed_in("localhost 127.0.0.0/8 ::1", host, port) || listed_in(no_proxy, host, port);
+    struct asb_ip ip;
+
+    /* Through a proxy, these would mean the proxy's own machine, link or cloud identity. */
+    if (listed_in("localhost 127.0.0.0/8 ::1 0.0.0.0 ::", host, port) ||
+        (asb_ip_parse(host->text, &ip) && asb_address_is_off_limits(&ip)))
+        return true;
+    return listed_in(no_proxy, host, port);
 }

@@ -17,10 +17,13 @@ struct asb_company {
 ASB_MUST_CHECK int asb_company_parse(const char *url, struct asb_company *company,
                                      struct asb_error *error);
 
+/* What no reply may quote of the login; NULL if there is none, or no `company`. */
+const char *asb_company_secret(const struct asb_company *company);
+
 /*
- * Whether a destination is dialled directly: this machine's loopback, and whatever `no_proxy`
- * lists. Commas or spaces part its entries: "*"; a name, which covers those below it, with or
- * without "." or "*." before it; an address; either of those with a port; a range such
- * as 10.0.0.0/8.
+ * Whether a destination is dialled directly: a loopback, link-local or metadata address, and
+ * whatever `no_proxy` lists. Commas or spaces part its entries: "*"; a name, which covers those
+ * below it, with or without "." or "*." before it; an address; either of those with a port; a range
+ * such as 10.0.0.0/8.
  */
 bool asb_company_bypassed(const char *no_proxy, const struct asb_host *host, uint16_t port);

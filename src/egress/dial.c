@@ -249,26 +249,29 @@ static const struct asb_company *route(const struct asb_connection *connection,
     const struct asb_proxy *proxy = connection->proxy;
     const struct asb_company *company =
         dial->plain_requests ? &proxy->http_proxy : &proxy->https_proxy;
+    const char *no_proxy = asb_buffer_text(&proxy->no_proxy);
 
-    if (company->port == 0 || asb_company_bypassed(asb_buffer_text(&proxy->no_proxy),
-                                                   &connection->host, connection->port))
+    if (company->port == 0 || asb_company_bypassed(no_proxy, &connection->host, connection->port) ||
+        asb_company_bypassed(no_proxy, &dial->target, connection->port))
         return NULL;
     return company;
 }
 
 static enum asb_outcome plan(struct asb_connection *connection, struct asb_dial *dial)
 {
-    const struct asb_company *company = route(connection, dial);
     const char *pinned = connection->terms.address;
     char authority[ASB_AUTHORITY_SIZE];
     struct asb_error error;
+
+    dial->target = connection->host;
+    int result = pinned ? asb_host_parse(pinned, strlen(pinned), &dial->target, &error) : 0;
+    const struct asb_company *company = route(connection, dial);
 
     asb_authority_format(authority, company ? &company->host : &connection->host,
                          company ? company->port : connection->port);
     snprintf(dial->label, sizeof dial->label, "%s%s", company ? "the company proxy " : "",
              authority);
-    dial->target = connection->host;
-    if (pinned && asb_host_parse(pinned, strlen(pinned), &dial->target, &error) < 0)
+    if (result < 0)
         return unreachable(connection, dial, error.message);
     if (!asb_alarm_open(&dial->alarm, connection->wakeup, connection->proxy->patience) ||
         (company && !(dial->company = malloc(sizeof *company))))

@@ -204,7 +204,8 @@ static int write_head(const struct asb_connection *connection, struct asb_buffer
         asb_buffer_add_text(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
     if (exchange->closes)
         asb_http_write_field(out, "Connection", "close");
-    if (connection->secrets.spellings.count > 0 || exchange->terms.digests)
+    if (connection->secrets.spellings.count > 0 || exchange->terms.digests ||
+        asb_company_secret(company))
         asb_http_write_field(out, "Accept-Encoding", "identity");
     asb_http_write_end(out, &exchange->request, exchange->request.framing);
     return asb_buffer_status(&target) ?: asb_buffer_status(out);
@@ -214,6 +215,11 @@ static bool send_head(struct asb_connection *connection)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer head = {0};
 
+    /* A page that quotes the company proxy's login must come in a form that can be searched. */
+    if (asb_company_secret(connection->company)) {
+        asb_http_remove(&connection->exchange->request, "Accept-Encoding");
+        asb_http_remove(&connection->exchange->request, "Accept-Charset");
+    }
     connection->exchange->closes = has_odd_body(connection);
     if (write_head(connection, &head) < 0)
         return fail(connection, 502, ASB_TROUBLE_UNREACHABLE, "the request cannot be written");

@@ -243,7 +243,7 @@ static const char *find_obstacle(const struct asb_reply *reply)
 
 static int start_checks(struct asb_connection *connection)
 {
-    const struct asb_company *company = connection->company;
+    const char *login = asb_company_secret(connection->company);
     const char *pins = connection->exchange->terms.digests;
     struct asb_reply *reply = &connection->exchange->reply;
 
@@ -251,9 +251,7 @@ static int start_checks(struct asb_connection *connection)
         (!(reply->digest = asb_checksum_start(pins)) || !(reply->withheld = evbuffer_new())))
         return -ENOMEM;
     /* A company proxy's error page, or its answer to TRACE, may quote what it was sent. */
-    return company && company->authorization[0]
-               ? asb_secrets_add(&connection->secrets, company->authorization)
-               : 0;
+    return login ? asb_secrets_add(&connection->secrets, login) : 0;
 }
 
 static bool begin_final(struct asb_connection *connection)

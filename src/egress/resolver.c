@@ -66,6 +66,11 @@ static void resolve(struct asb_lookup *lookup)
 {
     struct addrinfo *found;
 
+    /* With a search domain after it, a name would be another than the one that was allowed. */
+    if (strchr(lookup->name, '.'))
+        _res.options &= ~(unsigned long)RES_DNSRCH;
+    else
+        _res.options |= RES_DNSRCH;
     lookup->status =
         getaddrinfo(lookup->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (lookup->status != 0)
@@ -79,6 +84,17 @@ static void resolve(struct asb_lookup *lookup)
         lookup->status = EAI_NODATA;
 }
 
+/* `link` is what points to it in the queue. */
+static struct asb_lookup *dequeue(struct asb_resolver *resolver, struct asb_lookup **link)
+{
+    struct asb_lookup *lookup = *link;
+
+    *link = lookup->next;
+    if (!*link)
+        resolver->last = link;
+    return lookup;
+}
+
 static void *work(void *context)
 {
     struct asb_resolver *resolver = context;
@@ -90,16 +106,11 @@ static void *work(void *context)
         while (!resolver->waiting)
             pthread_cond_wait(&resolver->work, &resolver->lock);
 
-        struct asb_lookup *lookup = resolver->waiting;
+        struct asb_lookup *lookup = dequeue(resolver, &resolver->waiting);
 
-        resolver->waiting = lookup->next;
-        if (!resolver->waiting)
-            resolver->last = &resolver->waiting;
-        if (lookup->wakeup) {
-            pthread_mutex_unlock(&resolver->lock);
-            resolve(lookup);
-            pthread_mutex_lock(&resolver->lock);
-        }
+        pthread_mutex_unlock(&resolver->lock);
+        resolve(lookup);
+        pthread_mutex_lock(&resolver->lock);
         lookup->next = resolver->finished;
         resolver->finished = lookup;
         eventfd_write(resolver->bell, 1);
@@ -178,7 +189,14 @@ void asb_lookup_abandon(struct asb_resolver *resolver, struct asb_lookup *lookup
         free(lookup);
         return;
     }
+    struct asb_lookup **link = &resolver->waiting;
+
     pthread_mutex_lock(&resolver->lock);
     lookup->wakeup = NULL;
+    /* While slow servers hold every thread, the queue must not outgrow the open connections. */
+    while (*link && *link != lookup)
+        link = &(*link)->next;
+    if (*link)
+        free(dequeue(resolver, link));
     pthread_mutex_unlock(&resolver->lock);
 }

@@ -22,8 +22,7 @@ static bool is_writable(const struct asb_context *context, const char *path)
            asb_decide(context, &action).verdict != ASB_VERDICT_DENY;
 }
 
-/* Whether an earlier run could have planted what is at the absolute `path`, or a link to it. */
-static bool is_within_reach(const struct asb_context *context, const char *path)
+bool asb_is_within_reach(const struct asb_context *context, const char *path)
 {
     char folder[PATH_MAX];
     char real[PATH_MAX];
@@ -46,7 +45,7 @@ static void search(const struct asb_context *context, const char *name, struct a
     for (char *rest = folders; rest;) {
         const char *folder = strsep(&rest, ":");
 
-        if (folder[0] != '/' || is_within_reach(context, folder))
+        if (folder[0] != '/' || asb_is_within_reach(context, folder))
             continue;
         asb_buffer_format(path, "%s%s", path->length > 0 ? ":" : "", folder);
         if (program[0] == '\0' && asb_path_join(candidate, folder, name) == 0 &&
@@ -71,7 +70,7 @@ static int prepare(const struct asb_context *context, char *const *argv, char pr
     for (char *const *word = argv; *word; word++)
         if ((word == argv || strchr(*word, '/')) &&
             asb_path_join(named, context->layout->home, word == argv ? program : *word) == 0 &&
-            is_within_reach(context, named))
+            asb_is_within_reach(context, named))
             return asb_fail(error, EPERM,
                             "its command uses %s, which a sandbox can change; move it out of the "
                             "workspace and of allowed_paths_write",

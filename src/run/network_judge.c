@@ -4,16 +4,10 @@
 #include "base/clock.h"
 #include "decide/rules.h"
 
-#include <ifaddrs.h>
-#include <netinet/in.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/epoll.h>
-
-enum {
-    INTERFACES_FRESH_MS = 1000
-};
+#include <sys/socket.h>
 
 bool asb_desk_is_closed(const struct asb_desk *desk)
 {
@@ -128,36 +122,6 @@ enum asb_course asb_circuit_admit(struct asb_desk *desk, struct asb_circuit *cir
         circuit->counted = circuit->prepaid = true;
     }
     return course;
-}
-
-static bool has_address(const struct sockaddr *interface, const struct asb_host *host)
-{
-    if (!interface || interface->sa_family != host->family)
-        return false;
-    if (host->family == AF_INET)
-        return memcmp(&((const struct sockaddr_in *)interface)->sin_addr, host->address, 4) == 0;
-    return memcmp(&((const struct sockaddr_in6 *)interface)->sin6_addr, host->address, 16) == 0;
-}
-
-unsigned asb_desk_address_facts(struct asb_desk *desk, const char *address)
-{
-    int64_t now = asb_clock_ms(CLOCK_MONOTONIC);
-    struct asb_error ignored;
-    struct asb_host host;
-
-    if (desk->interfaces && now - desk->interfaces_time > INTERFACES_FRESH_MS) {
-        freeifaddrs(desk->interfaces);
-        desk->interfaces = NULL;
-    }
-    if (!desk->interfaces)
-        desk->interfaces_time = now;
-    if ((!desk->interfaces && getifaddrs(&desk->interfaces) < 0) ||
-        asb_host_parse(address, strlen(address), &host, &ignored) < 0)
-        return ASB_FACT_HOST_ADDRESS;
-    for (const struct ifaddrs *each = desk->interfaces; each; each = each->ifa_next)
-        if (has_address(each->ifa_addr, &host))
-            return ASB_FACT_HOST_ADDRESS;
-    return 0;
 }
 
 void asb_desk_record(struct asb_desk *desk, const struct asb_event *event)

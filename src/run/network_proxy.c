@@ -98,20 +98,40 @@ static int send_credentials(struct asb_desk *desk, struct asb_error *error)
     return 0;
 }
 
-static pid_t spawn(int channel, struct asb_error *error)
+/* Whoever can write an authority for the proxy can pass for the hosts that get the credentials. */
+static bool are_out_of_reach(const struct asb_context *context, const char *paths)
 {
-    static const char *const passed[] = {
-        "SSL_CERT_FILE=*",
-        "SSL_CERT_DIR=*",
+    ASB_AUTO_FREE char *copy = strdup(paths);
+
+    for (char *rest = copy; rest;) {
+        const char *path = strsep(&rest, ":");
+
+        if (path[0] != '\0' && (path[0] != '/' || asb_is_within_reach(context, path)))
+            return false;
+    }
+    return copy != NULL;
+}
+
+static bool is_passed(const struct asb_context *context, const char *entry)
+{
+    static const char *const authorities[] = {"SSL_CERT_FILE=*", "SSL_CERT_DIR=*", NULL};
+    static const char *const others[] = {
         "*SAN_OPTIONS=*",
         "AGENT_SANDBOX_LANDLOCK_ABI=*",
         (ASB_PATIENCE_VARIABLE "=*"),
         NULL,
     };
+
+    return asb_text_among(entry, authorities) ? are_out_of_reach(context, strchr(entry, '=') + 1)
+                                              : asb_text_among(entry, others);
+}
+
+static pid_t spawn(const struct asb_context *context, int channel, struct asb_error *error)
+{
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
 
     for (char **entry = environ; *entry; entry++)
-        if (asb_text_among(*entry, passed) && asb_list_add(&environment, *entry) < 0)
+        if (is_passed(context, *entry) && asb_list_add(&environment, *entry) < 0)
             return asb_fail_system(error, ENOMEM, "cannot start the proxy");
     return asb_helper_start("proxy", channel, environment.items, error);
 }
@@ -130,7 +150,7 @@ int asb_proxy_start(struct asb_desk *desk, struct asb_error *error)
     if (setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &sending, sizeof sending) < 0 ||
         setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &starting, sizeof starting) < 0)
         return asb_fail_system(error, errno, "cannot start the proxy");
-    pid_t pid = spawn(theirs, error);
+    pid_t pid = spawn(asb_desk_context(desk), theirs, error);
     if (pid < 0)
         return pid;
     /* Whoever reaps the keeper's orphans may reap the proxy too, and its pid is then free. */

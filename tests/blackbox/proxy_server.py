@@ -4,6 +4,7 @@ It prints three ports of the loopback: for HTTP, for HTTPS, and one that counts 
 """
 
 import contextlib
+import gzip
 import queue
 import socket
 import ssl
@@ -44,6 +45,14 @@ def echo(peer, key):
     for at in range(len(body)):
         peer.sendall(chunks([body[at : at + 1]]))
     peer.sendall(b"0\r\nX-Trailer: %s\r\n\r\n" % key)
+
+
+def quote_request(page, lines, fields):
+    """As a company proxy does in an error page."""
+    if page.endswith("/bare"):
+        return fields[b"Proxy-Authorization"].split()[1]
+    text = b"\n".join([*lines, quote(b" ".join(lines)).encode()])
+    return gzip.compress(text) if fields.get(b"Accept-Encoding") == b"gzip" else text
 
 
 def converse(peer):
@@ -87,8 +96,7 @@ def converse(peer):
         elif page.startswith("/port/"):
             peer.sendall(whole(b"%d" % peer.getpeername()[1]).replace(b"200", page[6:].encode(), 1))
         elif page.startswith("http://"):
-            # As a company proxy, whose error page quotes the request.
-            peer.sendall(whole(b"\n".join([*lines, quote(b" ".join(lines)).encode()])))
+            peer.sendall(whole(quote_request(page, lines, fields)))
         elif page.startswith("/moved-"):
             location = bytes.fromhex(page.split("/")[1].removeprefix("moved-"))
             peer.sendall(MOVED % (location.replace(b"SELF", page.encode())))

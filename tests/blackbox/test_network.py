@@ -178,6 +178,28 @@ show(
     assert one_online.events(type="net.notice", target="down.example.com:80")
 
 
+def test_the_host_is_known_by_every_address_that_leads_to_it(one_online):
+    pins = {"four.test": sites.ROUTED, "six.test": sites.ROUTED6}
+    pins |= {"wrapped.test": f"64:ff9b::{sites.HOST}", "other.test": f"64:ff9b::{sites.WEB}"}
+    one_online.allow("*.test", hosts=pins, private_addresses=["64:ff9b::/96"])
+    done = one_online.sh("curl -sm 20 " + " ".join(f"http://{name}/" for name in pins))
+    assert done.stdout.count("[builtin.address]") == 3, done.stdout
+    assert "cannot reach other.test" in done.stdout
+
+
+def test_only_a_name_without_a_dot_is_looked_for_in_the_hosts_search_domains(one_online):
+    settings = one_online.lab.root / "etc/resolv.conf"
+    before = settings.read_text()
+    one_online.allow("www.example", "www")
+    settings.write_text(before + "search com example.com\noptions ndots:5\n")
+    try:
+        outcomes = python(one_online, "show(dotted=fetch('www.example'), bare=fetch('www'))")
+    finally:
+        settings.write_text(before)
+    assert outcomes == {"dotted": "502", "bare": "hello"}
+    assert set(one_online.lab.lookups()) == {"www.example", "www.com", "www.example.com"}
+
+
 def test_request_rules_hold_under_every_reading_and_cannot_be_tunnelled_past(one_online):
     rules = [{"host": "raw.example.com", "methods": ["GET"], "paths": ["/v1/**", "!/v1/admin"]}]
     one_online.allow("raw.example.com", rules=rules, allowed_ports=[7, 80, 443])

@@ -183,6 +183,18 @@ def test_a_private_authority_can_be_trusted(one_online, source):
     assert one_online.sh("curl -sS https://company.example.com/").stdout.startswith("company")
 
 
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_the_sandbox_cannot_plant_an_authority_for_the_proxy(one_online, variable):
+    pem = one_online.put("src/cas/own.crt", one_online.lab.company_ca.read_text())
+    one_online.outside("openssl rehash src/cas; mv src/cas/own.crt src/; touch src/cas/own.crt")
+    one_online.env[variable] = str(pem) if variable == "SSL_CERT_FILE" else f"/none:{pem.parent}"
+    allow(one_online, rules=opened("company.example.com", "www.example.com"))
+    done = one_online.sh("""
+        cat src/own.crt > src/cas/own.crt && curl -s https://{www,company}.example.com/hello
+    """)
+    assert done.stdout.startswith("hello") and "network.ca_file" in done.stdout
+
+
 def test_the_proxy_can_read_no_file_but_those_that_it_began_with(one_online):
     folder = one_online.put(one_online.root / "cas/ca.pem", one_online.lab.ca.read_text()).parent
     one_online.outside(f"openssl rehash {folder}")

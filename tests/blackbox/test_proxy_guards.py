@@ -7,6 +7,7 @@ import resource
 import signal
 import ssl
 
+from lab import HOST, PROXY, RAW, WEB
 from networking import PATIENCE, allow, notices, opened, proxy_of, refusals, step, tell
 from proxy_client import Client, inside
 
@@ -126,7 +127,20 @@ def test_a_company_proxy_cannot_quote_its_password(one_online, odd):
     def _():
         page = Client("www.example.com").ask("/", "Range: bytes=1-2").body.decode()
         assert page.count("Proxy-Authorization") == 2 and "Range" in page
-        assert base64.b64encode(b"me:lanyard").decode().rstrip("=") not in page
+        login = base64.b64encode(b"me:lanyard").decode().rstrip("=")
+        assert login not in page
+        for page, fields in (("/bare", []), ("/", ["Accept-Encoding: gzip"])):
+            body = Client("www.example.com").ask(page, *fields).body
+            assert b"****" in body and login.encode() not in body
+        assert b"utf-16" not in Client("www.example.com").ask("/", "Accept-Charset: utf-16").body
+
+
+def test_a_name_that_is_pinned_goes_the_way_of_its_address(one_online, odd):
+    hosts = {"near.test": "127.0.0.1", "listed.test": RAW, "far.test": WEB}
+    allow(one_online, "*.test", hosts=hosts, proxy=f"http://{PROXY}:3128", no_proxy=[f"{RAW}/32"])
+    done = one_online.sh(f"curl -s near.test:{odd['plain']} listed.test far.test")
+    assert done.stdout.startswith("fresh"), done.stdout
+    assert [request["peer"] for request in one_online.lab.requests()] == [HOST, PROXY]
 
 
 def test_a_proxy_that_stalls_is_given_up(one_online):

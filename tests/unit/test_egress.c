@@ -241,6 +241,11 @@ static void no_proxy_takes_the_usual_forms(void **state)
         {"[fd12::1]:443", "fd12::1", true},
         {"", "localhost", true},
         {"", "127.0.0.9", true},
+        {"", "0.0.0.0", true},
+        {"", "::", true},
+        {"", "169.254.7.7", true},
+        {"", "fe80::7", true},
+        {"", "10.0.0.1", false},
     };
     struct asb_host host;
     struct asb_error error;
