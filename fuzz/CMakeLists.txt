@@ -17,14 +17,14 @@ set(joined
     grant:grant,token,license
     hook:tool_call,args,settings
     import:import,client_file
-    ingest:ingest,proof,backup
+    ingest:ingest,proof,backup,route
     mcp:mcp,json,event_stream
     messages:order,errand,parameters,envelope,fleet
     policy:policy,merged_policy,plan
     receipt:receipt,events
     screen:injection,tokenizer,wide_text,verdict
     sign_on:saml,oidc,ticket
-    store:store,schema,app_grants)
+    store:store,schema,app_grants,app_log)
 
 # The parsers of helper programs. Not all of their files, since those may share names with others.
 set(objects "$<FILTER:$<TARGET_OBJECTS:agent-sandbox-server>,EXCLUDE,/main[.]c>")

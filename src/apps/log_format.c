@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define HEAD_TYPE "application/vnd.agent-sandbox.app-log+json"
-
 int asb_log_head_sign(const struct asb_app_log *log, const struct asb_log_head *head,
                       struct asb_buffer *envelope)
 {
@@ -28,7 +26,7 @@ int asb_log_head_sign(const struct asb_app_log *log, const struct asb_log_head *
     asb_json_integer(&payload, "count", head->count);
     asb_json_text(&payload, "hash", head->hash);
     asb_buffer_add_byte(&payload, '}');
-    return payload.status ?: asb_dsse_sign(envelope, HEAD_TYPE, &payload, log->key);
+    return payload.status ?: asb_dsse_sign(envelope, ASB_LOG_HEAD_TYPE, &payload, log->key);
 }
 
 bool asb_log_owns(const char *name)
@@ -84,7 +82,7 @@ int asb_log_head_read(int folder, const char *app, struct asb_log_head *head,
         return asb_fail_within(error, -ENOTSUP, "the log of %s", app);
     if (!unpack(root, app, head, signer))
         return asb_fail(error, EBADMSG, ASB_LOG_HEAD_FILE " is no head of this app's log");
-    if (asb_dsse_check(envelope, HEAD_TYPE, &payload, signer, error) < 0)
+    if (asb_dsse_check(envelope, ASB_LOG_HEAD_TYPE, &payload, signer, error) < 0)
         return asb_fail_within(error, -EBADMSG, ASB_LOG_HEAD_FILE);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "apps/log.h"
 
 #define ASB_LOG_FORMAT "agent-sandbox.app-log/1"
+#define ASB_LOG_HEAD_TYPE "application/vnd.agent-sandbox.app-log+json"
 #define ASB_LOG_HEAD_FILE "head.json"
 #define ASB_LOG_FILE_NAME "%06" PRId64 ".jsonl"
 #define ASB_LOG_OPENED "log-open"

@@ -153,8 +153,7 @@ static void follow_connection(void *context, struct MHD_Connection *connection, 
         asb_peer_free(*peer);
 }
 
-/* An escaped NUL would cut the text short, so a text with one stays as it came. */
-static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+size_t asb_http_unescape(void *context, struct MHD_Connection *connection, char *text)
 {
     (void)context;
     (void)connection;
@@ -172,7 +171,7 @@ int asb_http_start(struct asb_http *http, struct asb_error *error)
         {MHD_OPTION_STRICT_FOR_CLIENT, 1},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)follow_connection, http},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)asb_exchange_end, http},
-        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)unescape},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)asb_http_unescape},
         {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, http->certificate.data},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, http->private_key.data},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},

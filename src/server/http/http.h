@@ -42,6 +42,10 @@ void asb_http_measure(struct asb_server *server, struct asb_buffer *out);
 
 ASB_MUST_CHECK int asb_openapi_describe(struct asb_buffer *out, struct asb_error *error);
 
+/* For libmicrohttpd. An escaped NUL would cut a text short, so one that has any stays as it came.
+ */
+size_t asb_http_unescape(void *context, struct MHD_Connection *connection, char *text);
+
 /* The callbacks of libmicrohttpd for a request. Their context is the struct asb_http. */
 enum MHD_Result asb_exchange_advance(void *context, struct MHD_Connection *connection,
                                      const char *path, const char *method, const char *version,
