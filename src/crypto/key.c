@@ -138,6 +138,9 @@ static int read_stored_seed(const struct asb_state *state, uint8_t seed[KEY_SIZE
 /* No message quotes the value, which may be a key in some other form. */
 static int read_given_seed(const char *value, uint8_t seed[KEY_SIZE], struct asb_error *error)
 {
+    /* An unset CI secret gives this, and the runner's own key would sign what nobody can verify. */
+    if (value[0] == '\0')
+        return asb_fail(error, EINVAL, ASB_KEY_VARIABLE " is empty: give a key, or unset it");
     if (strstr(value, PEM_START))
         return parse_pem(&private_form, value, ASB_KEY_VARIABLE, seed, error);
     return read_pem(&private_form, AT_FDCWD, value, "the file that " ASB_KEY_VARIABLE " names",
@@ -219,7 +222,7 @@ __attribute__((noinline)) static int load(const struct asb_state *state, struct 
                                           struct asb_error *error)
 {
     char *value = getenv(ASB_KEY_VARIABLE);
-    int result = value && *value ? load_given(value, key, error) : load_stored(state, key, error);
+    int result = value ? load_given(value, key, error) : load_stored(state, key, error);
 
     unsetenv(ASB_KEY_VARIABLE);
     key->present = result == 0;
@@ -365,7 +368,7 @@ int asb_key_is_own(const struct asb_state *state, const struct asb_public_key *s
 
     if (state && read_stored_seed(state, seed, error) == 0 && is_seed_of(seed, signer))
         return 1;
-    if (!value || !*value)
+    if (!value)
         return 0;
     int result = read_given_seed(value, seed, error);
     return result < 0 ? result : is_seed_of(seed, signer);

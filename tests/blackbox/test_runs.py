@@ -40,6 +40,12 @@ def test_a_key_from_the_environment(scene):
     assert not scene.has(scene.state / "v1/signing.key")
 
     scene.env[KEY] = ""
+    for words, code in (["exec", "--", "touch", "ran"], 125), (["verify", run.receipt], 2):
+        done = scene.run(*words)
+        assert done.returncode == code and f"{KEY} is empty" in done.stderr + done.stdout
+    assert not scene.has("ran")
+
+    del scene.env[KEY]
     assert verdict(scene, run.receipt)["status"] == "untrusted"
     assert verdict(scene, record(scene).receipt)["exit"] == 0
 
