@@ -38,7 +38,9 @@ static void describe(struct asb_buffer *out, const struct asb_policy_grants *gra
         if (grant->use != ASB_GRANT_UNUSED)
             continue;
         asb_text_printable(out, grant->origin.file);
-        asb_buffer_format(out, ":%u: %s \"", grant->origin.line, grant->key);
+        if (grant->origin.line > 0)
+            asb_buffer_format(out, ":%u", grant->origin.line);
+        asb_buffer_format(out, ": %s \"", grant->key);
         asb_text_printable(out, grant->text);
         asb_buffer_add_text(out, "\"\n");
     }

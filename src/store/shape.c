@@ -45,6 +45,9 @@ int asb_shape_parse(json_t **object, const char *bytes, size_t length, const cha
     json_error_t why;
 
     *object = json_loadb(length ? bytes + mark : "", length - mark, JSON_REJECT_DUPLICATES, &why);
+    if (!*object && json_error_code(&why) == json_error_null_character)
+        return asb_fail(error, EINVAL, "%s:%d: a text holds a NUL; remove the \\u0000", name,
+                        why.line);
     if (!*object)
         return asb_fail(error, EINVAL, "%s:%d: not JSON: %s", name, why.line, why.text);
     return json_is_object(*object) ? 0 : asb_fail(error, EINVAL, "%s:1: expected {...}", name);

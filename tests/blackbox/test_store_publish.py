@@ -84,7 +84,12 @@ def test_a_bad_manifest_is_explained_by_line(shop):
         if marker:
             line = file.read_text().split(marker)[0].count("\n") + 1
             assert f"{file}:{line}: " in done.stderr
-    for text, cause in [('{\n"id": 1,\n}', ":3: not JSON"), ("", ":1: not JSON"), ("[]", "{...}")]:
+    for text, cause in [
+        ('{\n"id": 1,\n}', ":3: not JSON"),
+        ("", ":1: not JSON"),
+        ("[]", "{...}"),
+        ('{"id": "\\u0000"}', ":1: a text holds a NUL"),
+    ]:
         file.write_text(text)
         shop.refuses(cause, *pack_words(shop, file.parent), code=2)
     assert not (shop.root / "out.tar.gz").exists()

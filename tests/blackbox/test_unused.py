@@ -39,6 +39,14 @@ def test_it_names_file_and_line_and_ignores_the_recorded_rule(scene):
     ]
 
 
+def test_a_grant_from_a_clients_settings_has_no_line(scene):
+    record(scene)
+    scene.env["PIP_INDEX_URL"] = "https://pypi.example.com/simple"
+    policy = scene.policy(allow_network=True, packages={"clients": ["pip"]})
+    lines = scene.run("policy", "unused", policy, "last").stdout.splitlines()
+    assert '$PIP_INDEX_URL: network.allowed_domains "pypi.example.com"' in lines
+
+
 def execution(*argv):
     return event("process.exec", f"/bin/{argv[0]}", argv=argv)
 
