@@ -24,6 +24,8 @@ HOST, HOST6 = "11.22.33.1", "2a00:1122::1"
 WEB, WEB6 = "11.22.33.10", "2a00:1122::10"
 RAW, PROXY, RESOLVER, UNUSED = "11.22.33.11", "11.22.33.12", "11.22.33.53", "11.22.33.99"
 MODEL, PRIVATE = "11.22.33.13", "10.22.33.10"
+# The host answers for these too, though no interface has them.
+ROUTED, ROUTED6 = "11.22.35.7", "2a00:1135::7"
 
 SITES = ["api", "www", "uploads", "git", "npm", "pypi", "files", "go", "crates"]
 NAMES = {
@@ -71,6 +73,8 @@ for name in hosts resolv.conf nsswitch.conf ssl/certs; do mount --bind etc/$name
 if [ -d /run/nscd ]; then mount -t tmpfs none /run/nscd; fi
 ip link add name lab0 type veth peer name lab1
 up lab0 {HOST} {HOST6} 10.22.33.1
+ip route add local {ROUTED} dev lo
+ip -6 route add local {ROUTED6} dev lo
 ip route add default via {WEB}
 ip -6 route add default via {WEB6}
 exec 3<&0
