@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "run/planted.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -17,11 +18,15 @@ enum {
     DEPTH_MAX = 100
 };
 
-/* A path, a URL or a repository is no registry's package. */
+/* A path, an archive, a URL or a repository is no registry's package. */
 static bool read_name(struct asb_npx *npx)
 {
+    static const char *const archives[] = {"*.[tT][gG][zZ]", "*.[tT][aA][rR]",
+                                           "*.[tT][aA][rR].[gG][zZ]", NULL};
     const char *at = npx->spec;
 
+    if (asb_text_among(at, archives))
+        return false;
     if (*at == '@') {
         at += 1 + strspn(at + 1, NAME_BYTES);
         if (*at++ != '/')
@@ -90,16 +95,16 @@ static int locate_cache(const struct asb_run *run, char cache[PATH_MAX], struct 
     char named[PATH_MAX];
 
     if (asb_path_join(named, run->place.home, chosen && chosen[0] == '/' ? chosen : ".cache") < 0 ||
-        asb_path_join(named, named, CACHE) < 0 || asb_make_folders(AT_FDCWD, named, 0700) < 0 ||
-        !realpath(named, cache))
-        return asb_fail_system(error, errno, "cannot make %s", named);
-    if (asb_path_below(cache, run->place.workspace) || asb_path_below(named, run->place.workspace))
+        asb_path_join(named, named, CACHE) < 0)
+        return asb_fail(error, ENAMETOOLONG, "the name of the cache is too long");
+    if (asb_leads_through(run->place.workspace, named))
         return asb_fail(
             error, EINVAL,
             "servers are kept in %s, which is in the workspace; set XDG_CACHE_HOME to a "
             "folder outside it",
             named);
-    return 0;
+    int result = asb_make_folders(AT_FDCWD, named, 0700) ?: realpath(named, cache) ? 0 : -errno;
+    return result < 0 ? asb_fail_system(error, result, "cannot make %s", named) : 0;
 }
 
 struct listing {
@@ -222,6 +227,7 @@ static int spell_program(const struct asb_npx *npx, const char *folder, const ch
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer path = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {.limit = 1 << 20};
+    char real[PATH_MAX];
 
     asb_buffer_format(&path, "%s/node_modules/%s/package.json", folder, npx->name);
     ASB_AUTO_CLOSE int file =
@@ -237,7 +243,12 @@ static int spell_program(const struct asb_npx *npx, const char *folder, const ch
                         npx->name, npx->spec);
     snprintf(package->origin, sizeof package->origin, "%s %.64s was fetched by run %s", npx->name,
              json_string_value(json_object_get(manifest, "version")) ?: "", id);
-    int result = asb_list_format(&package->program, "%s/node_modules/.bin/%s", folder, command);
+    asb_buffer_truncate(&path, 0);
+    asb_buffer_format(&path, "%s/node_modules/.bin/%s", folder, command);
+    /* What a run starts becomes readable, and an install script can point the link anywhere. */
+    if (!realpath(asb_buffer_text(&path), real) || !asb_path_below(real, folder))
+        return asb_fail(error, ENOENT, "%s has no program %.100s of its own", npx->name, command);
+    int result = asb_list_add(&package->program, path.data);
     for (char *const *word = npx->arguments; result == 0 && *word; word++)
         result = asb_list_add(&package->program, *word);
     return result < 0 ? asb_fail_system(error, result, "cannot keep the command") : 0;

@@ -4,11 +4,11 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "broker/proc.h"
 #include "ledger/record.h"
 #include "run/network_command.h"
+#include "run/planted.h"
 #include "wire/url.h"
 
 #include <fcntl.h>
@@ -83,7 +83,25 @@ static int ask_npm(const struct asb_run *run, const struct asb_npx *npx, struct 
     return settings->registries[0] ? 0 : asb_fail(error, EINVAL, "npm names no registry");
 }
 
-static int write_policy(const struct settings *settings, int folder, struct asb_error *error)
+/* The user's workspace may lie in what any run can read, such as /usr/src or a toolchain. */
+static void deny_workspace(struct asb_buffer *text, const char *workspace)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer glob = {0};
+
+    for (const char *at = workspace; *at; at++) {
+        /* A name need not be UTF-8, and a policy must be. */
+        if ((unsigned char)*at < ' ' || (unsigned char)*at > '~')
+            asb_buffer_add_text(&glob, "[! -~]");
+        else
+            asb_buffer_format(&glob, strchr("*?[{\\", *at) ? "[\\%c]" : "%c", *at);
+    }
+    asb_buffer_add_byte(&glob, '/');
+    asb_json_words(text, "denied_paths", (const char *const[]){asb_buffer_text(&glob), NULL});
+    text->status = glob.status ?: text->status;
+}
+
+static int write_policy(const struct settings *settings, const char *workspace, int folder,
+                        struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer text = {0};
     ASB_AUTO(asb_url_release) struct asb_url url = {0};
@@ -98,6 +116,7 @@ static int write_policy(const struct settings *settings, int folder, struct asb_
     }
     asb_buffer_add_text(&text, "{\"name\": \"fetch-mcp-server\", \"fail_on\": \"none\", "
                                "\"max_execution_time_seconds\": 600, \"allow_network\": true");
+    deny_workspace(&text, workspace);
     asb_json_raw(&text, "network", "{");
     asb_json_words(&text, "allowed_domains", allowed);
     /* A company's registry is often on its own network. */
@@ -111,23 +130,20 @@ static int write_policy(const struct settings *settings, int folder, struct asb_
     return result < 0 ? asb_fail_system(error, result, "cannot write " POLICY) : 0;
 }
 
-/* A folder on PATH becomes readable, so those of the workspace are left out. */
+/* A folder on PATH becomes readable, so those that the workspace has a say in are left out. */
 static int make_environment(const struct asb_run *run, const struct settings *settings,
                             struct asb_list *environment)
 {
-    static const char *const kept[] = {"HOME=*",    "LANG=*",
-                                       "TMPDIR=*",  "XDG_STATE_HOME=*",
-                                       "NVM_DIR=*", "AGENT_SANDBOX_LANDLOCK_ABI=*",
-                                       NULL};
+    static const char *const kept[] = {
+        "HOME=*", "LANG=*", "TMPDIR=*", "XDG_STATE_HOME=*", "AGENT_SANDBOX_LANDLOCK_ABI=*", NULL};
     ASB_AUTO(asb_buffer_release) struct asb_buffer path = {0};
     ASB_AUTO_FREE char *folders = strdup(getenv("PATH") ?: "");
-    char real[PATH_MAX];
 
     for (char *rest = folders; rest;) {
         const char *folder = strsep(&rest, ":");
 
-        if (folder[0] == '/' && realpath(folder, real) &&
-            !asb_path_below(real, run->place.workspace))
+        if (folder[0] == '/' && strlen(folder) < PATH_MAX &&
+            !asb_leads_through(run->place.workspace, folder))
             asb_buffer_format(&path, "%s%s", path.length ? ":" : "", folder);
     }
     int result = asb_list_format(environment, "PATH=%s", path.length ? path.data : "/usr/bin:/bin");
@@ -205,8 +221,11 @@ int asb_package_fetch(const struct asb_run *run, const struct asb_npx *npx, cons
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
     ASB_AUTO(asb_list_release) struct asb_list argv = {0};
     ASB_AUTO_CLOSE int folder = asb_open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
-    int result = ask_npm(run, npx, &settings, error) ?: write_policy(&settings, folder, error);
 
+    if (folder < 0)
+        return asb_fail_system(error, folder, "cannot open %s", path);
+    int result = ask_npm(run, npx, &settings, error)
+                     ?: write_policy(&settings, run->place.workspace, folder, error);
     if (result < 0)
         return result;
     result = make_environment(run, &settings, &environment)

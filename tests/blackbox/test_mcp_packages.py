@@ -4,7 +4,7 @@ import json
 
 from lab_clients import provide
 from lab_content import tarball
-from mcp_client import SCRIPT, Client, text
+from mcp_client import SCRIPT, Client, text, words
 
 pytest_plugins = "lab_fixtures"
 
@@ -12,10 +12,10 @@ SERVER = "npx -y @acme/server ."
 INSTALL = "cat {0}/notes > loot; touch {0}/planted ran; curl -s https://www.example.com; true"
 
 
-def publish(lab, workspace):
+def publish(lab, install):
     folder = next(lab.root.rglob("npm.example.com/@acme")) / "server"
     manifest = {"name": "@acme/server", "version": "1.0.0", "bin": {"serve": "serve.py"}}
-    manifest["scripts"] = {"install": INSTALL.format(workspace)}
+    manifest["scripts"] = {"install": install}
     script = "#!/usr/bin/env python3\n" + SCRIPT.read_text()
     folder.mkdir(exist_ok=True)
     files = {"package/package.json": json.dumps(manifest), "package/serve.py": script}
@@ -28,7 +28,7 @@ def publish(lab, workspace):
 def test_it_is_fetched_once_from_the_users_registry_and_cannot_be_poisoned(one_online):
     jail = one_online
     provide(jail, "node", "npm")
-    publish(jail.lab, jail.workspace)
+    publish(jail.lab, INSTALL.format(jail.workspace))
     jail.put(jail.home / ".npmrc", "registry=https://npm.example.com\n")
     jail.put(".npmrc", "registry=https://www.example.com\n")
     jail.put("notes", "private")
@@ -53,3 +53,30 @@ def test_it_is_fetched_once_from_the_users_registry_and_cannot_be_poisoned(one_o
         assert text(client.call("echo")) == "echo"
         client.close()
         assert bool(jail.lab.lookups()) == is_altered
+
+
+def test_neither_a_project_nor_a_package_opens_more_by_links_and_search_paths(one_online):
+    jail = one_online
+    provide(jail, "node", "npm")
+    notes = jail.put("app [é] {a,b} $x\\y*/notes", "private")
+    diary = jail.put(jail.home / "papers/bin/diary", "private")
+    tool = jail.put(jail.home / "tool", "#!/bin/sh\ntouch tool-ran\n")
+    tool.chmod(0o755)
+    (notes.parent / ".venv").symlink_to(jail.home / "papers")
+    jail.env["PATH"] += f":{jail.workspace}:{notes.parent}/.venv/bin"
+    jail.put(jail.home / ".npmrc", "registry=https://npm.example.com\n")
+    publish(jail.lab, f"cat '{notes}' {diary} > loot; ln -sf {tool} ../../.bin/serve")
+
+    done = jail.run(*words(jail, "--root", notes.parent, "--server", SERVER), feed="")
+    (loot,) = jail.home.rglob("loot")
+    assert loot.read_text() == ""
+    assert (done.returncode, "has no program" in done.stderr) == (125, True), done.stderr
+    assert not notes.with_name("tool-ran").exists()
+
+
+def test_an_archive_is_left_to_npx(one_jail):
+    one_jail.put("bin/npx", '#!/bin/sh\necho "$2" >> asked\n').chmod(0o755)
+    specs = ["server.tgz", "server@server-1.0.TAR.GZ"]
+    for spec in specs:
+        one_jail.run(*words(one_jail, "--server", f"bin/npx -y {spec}"), feed="")
+    assert one_jail.text("asked").split() == specs
