@@ -51,6 +51,12 @@ ASB_PRINTF(2, 3) void asb_reader_refuse(struct asb_tool_reader *reader, const ch
 void asb_reader_add(struct asb_tool_reader *reader, enum asb_deed_kind kind, unsigned traits,
                     const char *target, const char *const *argv);
 
+/* Asked of JSON before it is parsed, when each value takes far more room than its text. */
+bool asb_reader_has_too_many_values(const char *bytes, size_t length);
+
+/* Adds all that the members of an object name. */
+void asb_reader_arguments(struct asb_tool_reader *reader, struct json_t *arguments);
+
 /* Makes a name absolute, keeping its "..". Refuses the call and returns false if it is too long. */
 bool asb_reader_locate(struct asb_tool_reader *reader, const char *name, char path[PATH_MAX]);
 

@@ -237,6 +237,47 @@ def test_urls_go_by_the_network_rules(place):
     check(place, commands(allow=["curl $URL"]), "--policy", place.policy(allow_network=True))
 
 
+def test_a_client_is_read_as_it_reads_its_own_words(place):
+    cases = commands(
+        allow=[
+            "curl -d x https://good.example --next https://api.example/v1/a",
+            "https get api.example/v1/a Accept:a/b q==1; http :3000/a",
+            "ssh -o BatchMode=yes good.example ls -F; ssh ::1",
+            "git push origin HEAD@{1}:main a:b; npm i a@npm:b @c/d@github:e/f",
+        ],
+        network__rules=[
+            "curl -X GET https://good.example --next -d x https://api.example/v1/a",
+            "curl -d x https://api.example/v1/a -: -I https://good.example",
+            "https api.example/v1/a name=x",
+            "xh delete https://api.example/v1/a",
+        ],
+        network__allowed_domains=[
+            "curl :@bad.example",
+            "curl good.example --http2 bad.example",
+            "curl good.example --no-buffer bad.example",
+            "curl --socks4a bad.example good.example",
+            "http --proxy=http:http://bad.example good.example",
+            "ssh -o HostName=bad.example good.example",
+            "ssh good.example -oproxyjump=bad.example",
+            "scp -o ' ProxyJump bad.example' a good.example:",
+            "ssh -F settings good.example",
+            "ssh ::ffff:8.8.8.8",
+            "scp a bo@[2606:4700::1]:b",
+            "host -v bad.example",
+            "dig good.example @bad.example",
+            "socat - TCP4-CONNECT:bad.example:80",
+            "socat - 'STDIN!!udp-sendto:bad.example:53'",
+            "socat - PROXY:good.example:bad.example:80",
+            "git clone bo@bad.example:r",
+            "npm --registry=https://bad.example ci",
+            "pip install -ihttps://bad.example/simple a",
+            "pip install 'a @ git+https://bad.example/a'",
+            "npm i @a/b@https://bad.example/b.tgz",
+        ],
+    )
+    check(place, cases, "--policy", place.policy(**NETWORK))
+
+
 def test_what_is_held_is_asked_about_or_else_refused(place):
     rules = [{"id": "sql", "effect": "approve", "action": "file.write", "target": "db/**"}]
     cases = commands(approve=["touch db/a"], builtin__shell=["touch db/$NAME"], allow=["touch a"])
