@@ -1,6 +1,7 @@
 /* A libFuzzer target for a hook's event, and for the call or result in it. It runs none of them. */
 #include "decide/tool_call.h"
 #include "hook/dialect.h"
+#include "hook/skim.h"
 #include "run/tool_result.h"
 
 #include <jansson.h>
@@ -41,12 +42,29 @@ static void withhold_result(const struct asb_hook_event *event, bool blocked)
         abort();
 }
 
+/* A result could not be withheld if its event's skim did not parse. */
+static void check_skim(const struct asb_buffer *input)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer plain = {0};
+    struct asb_skim skim = {0};
+    struct asb_piece root;
+    struct asb_error error;
+
+    asb_skim_add(&skim, input->data, input->length);
+    /* Names that are too long to keep would be taken for repeats. */
+    if (input->length <= 4096 && asb_outline_check(input, false, &plain, &root, &error) == 0 &&
+        asb_outline_check(&skim.text, false, &plain, &root, &error) < 0)
+        abort();
+    asb_buffer_release(&skim.text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer input = {0};
     struct asb_error error;
 
     asb_buffer_add(&input, data, size);
+    check_skim(&input);
     for (enum asb_agent_id id = 0; id < ASB_AGENT_COUNT; id++) {
         ASB_AUTO(asb_hook_event_release) struct asb_hook_event event = {0};
 

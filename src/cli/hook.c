@@ -1,14 +1,15 @@
 #include "cli/verbs.h"
 
 #include "authority/lifetime.h"
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/cloud_options.h"
 #include "cli/policy_context.h"
 #include "hook/hook.h"
 #include "hook/install.h"
+#include "hook/skim.h"
 #include "run/control_client.h"
 #include "run/environment.h"
 
@@ -157,24 +158,40 @@ static void set_alarm(int64_t seconds)
     alarm((unsigned)seconds + 1);
 }
 
+/* Of an event that is too long, only the skim is left in `input`. */
 static int read_event(struct asb_buffer *input, struct asb_error *error)
 {
-    char rest[1 << 16];
-    int result = asb_read_all(STDIN_FILENO, input);
+    struct asb_skim skim = {0};
+    char block[1 << 16];
+    bool fits = true;
+    ssize_t size;
 
-    if (result == 0)
-        return 0;
-    /* An agent that cannot finish writing may not look at the answer. */
-    while (read(STDIN_FILENO, rest, sizeof rest) > 0)
-        continue;
-    return asb_fail_system(error, result, "cannot read the event, which may have up to %zu MiB",
-                           ASB_HOOK_INPUT_MAX >> 20);
+    while ((size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, block, sizeof block))) > 0) {
+        if (fits && input->length + (size_t)size > ASB_HOOK_INPUT_MAX) {
+            asb_skim_add(&skim, input->data, input->length);
+            fits = false;
+        }
+        if (fits)
+            asb_buffer_add(input, block, (size_t)size);
+        else
+            asb_skim_add(&skim, block, (size_t)size);
+    }
+    int result = size < 0 ? -errno : fits ? asb_buffer_status(input) : -EFBIG;
+
+    if (!fits) {
+        asb_buffer_release(input);
+        *input = skim.text;
+    }
+    return result == 0 ? 0
+                       : asb_fail_system(error, result,
+                                         "cannot read the event, which may have up to %zu MiB",
+                                         ASB_HOOK_INPUT_MAX >> 20);
 }
 
 static int answer(const struct asb_agent *agent, const struct asb_arguments *arguments,
                   const struct times *times)
 {
-    ASB_AUTO(asb_buffer_release) struct asb_buffer input = {.limit = ASB_HOOK_INPUT_MAX};
+    ASB_AUTO(asb_buffer_release) struct asb_buffer input = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer out = {0};
     ASB_AUTO(asb_list_release) struct asb_list words = {0};
     ASB_AUTO(asb_list_release) struct asb_list cloud_texts = {0};
@@ -303,6 +320,9 @@ static int install(const struct asb_agent *agent, const struct asb_arguments *ar
     if (adds && installation.disabled)
         asb_buffer_add_text(&out,
                             "That file turns all hooks off; none runs until you undo that.\n");
+    if (installation.wrapped)
+        asb_buffer_add_text(&out, "A command of your own there seems to call this hook as well. It "
+                                  "was left as it is.\n");
     return asb_cli_print(&out, ASB_EXIT_OK);
 }
 

@@ -3,8 +3,10 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/format.h"
 #include "crypto/sha256.h"
 #include "decide/history.h"
+#include "hook/conversation.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -13,8 +15,9 @@
 #include <sys/uio.h>
 
 #define FORMAT "agent-sandbox conversation 1"
-#define DAMAGED                                                                                    \
-    "what was kept of this conversation is damaged, or of another version; start a new one"
+#define DAMAGED "what was kept of this conversation is damaged; start a new one"
+
+_Static_assert(sizeof(struct asb_carryover) == 5264, "another layout needs another FORMAT");
 
 static bool is_text(const char *field, size_t size)
 {
@@ -26,6 +29,11 @@ int asb_carryover_read(int file, struct asb_carryover *kept, struct asb_error *e
     memset(kept, 0, sizeof *kept);
     ssize_t length = pread(file, kept, sizeof *kept, 0);
 
+    if (length < 0)
+        return asb_fail_system(error, errno, "cannot read what was kept of this conversation");
+    if (is_text(kept->format, sizeof kept->format) &&
+        asb_format_refuse_later(kept->format, FORMAT, error) < 0)
+        return asb_fail_within(error, -ENOTSUP, "cannot go on with this conversation");
     if (length == 0 ||
         (length == sizeof *kept && strncmp(kept->format, FORMAT, sizeof FORMAT) == 0 &&
          kept->history_size == asb_history_size() &&
@@ -81,14 +89,19 @@ int asb_carryover_write(int file, const struct asb_carryover *kept, const struct
 static int prune_entry(void *context, int folder, const struct dirent *entry)
 {
     time_t oldest = *(const time_t *)context;
+    char socket[sizeof entry->d_name + sizeof ASB_CONVERSATION_SOCKET];
     struct stat status;
 
     if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_mtime >= oldest)
         return 0;
     ASB_AUTO_CLOSE int file = openat(folder, entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-    if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0)
-        unlinkat(folder, entry->d_name, 0);
+    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    /* A keeper that was killed has left its socket. */
+    stpcpy(stpcpy(socket, entry->d_name), ASB_CONVERSATION_SOCKET);
+    unlinkat(folder, socket, 0);
+    unlinkat(folder, entry->d_name, 0);
     return 0;
 }
 

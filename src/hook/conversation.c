@@ -33,7 +33,7 @@ int asb_conversation_open(struct asb_conversation *conversation, struct asb_erro
     for (size_t i = 0; i < conversation->options->count; i++)
         add_text(&hash, conversation->options->items[i]);
     asb_sha256_finish_hex(&hash, conversation->name);
-    stpcpy(stpcpy(conversation->socket, conversation->name), ".socket");
+    stpcpy(stpcpy(conversation->socket, conversation->name), ASB_CONVERSATION_SOCKET);
     return conversation->folder < 0 ? conversation->folder : 0;
 }
 

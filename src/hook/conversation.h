@@ -10,6 +10,9 @@
 /* Has the keeper seal its run. */
 #define ASB_CONVERSATION_END "end"
 
+/* Ends the name of its socket, which is otherwise that of its file. */
+#define ASB_CONVERSATION_SOCKET ".socket"
+
 struct asb_conversation {
     const struct asb_hook_event *event;
     struct asb_run_request request;
@@ -20,7 +23,7 @@ struct asb_conversation {
     struct asb_state state;
     int folder;
     char name[ASB_SHA256_HEX_SIZE]; /* of its file there, which its keeper holds locked */
-    char socket[ASB_SHA256_HEX_SIZE + 8];
+    char socket[ASB_SHA256_HEX_SIZE + sizeof ASB_CONVERSATION_SOCKET];
 };
 
 /* Release it even on failure. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "hook/skim.h"
 #include "run/control_client.h"
 #include "run/tool_result.h"
 
@@ -149,23 +150,21 @@ static bool is_after(const struct asb_hook_event *event)
 
 /*
  * A server chooses what its result holds, and so can make the event too long, or one that does not
- * parse. What stands before the tool's input is the agent's alone, and tells whether there is a
- * result.
+ * parse. The names at the top are the agent's alone, and tell whether there is a result. Cursor
+ * puts them after it.
  */
 bool asb_hook_withhold(const struct asb_agent *agent, const struct asb_buffer *input,
                        const struct asb_error *error, struct asb_buffer *out)
 {
     ASB_AUTO(asb_hook_event_release) struct asb_hook_event event = {0};
-    ASB_AUTO(asb_buffer_release) struct asb_buffer head = {0};
-    const char *text = asb_buffer_text(input);
-    const char *rest = strstr(text, "\"tool_input\"");
+    struct asb_skim skim = {0};
     struct asb_error ignored;
 
-    if (!rest)
-        return false;
-    asb_buffer_add(&head, text, (size_t)(rest - text));
-    asb_buffer_add_text(&head, "\"tool_response\": \"\"}");
-    if (asb_hook_event_read(&event, agent, &head, &ignored) < 0 || !is_after(&event))
+    asb_skim_add(&skim, input->data, input->length);
+    int result = asb_hook_event_read(&event, agent, &skim.text, &ignored);
+
+    asb_buffer_release(&skim.text);
+    if (result < 0 || !is_after(&event))
         return false;
     withhold(&event, error, out);
     return out->status == 0;

@@ -21,7 +21,7 @@ ASB_MUST_CHECK int asb_hook_answer(struct asb_hook *hook, const struct asb_buffe
                                    struct asb_buffer *out, struct asb_error *error);
 
 /*
- * For an event that `error` kept from being answered, of which `input` need hold only the start. If
+ * For an event that `error` kept from being answered, of which `input` need hold only the skim. If
  * it has a tool's result, this appends what withholds that, and returns true.
  */
 bool asb_hook_withhold(const struct asb_agent *agent, const struct asb_buffer *input,

@@ -4,311 +4,21 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "hook/outline.h"
+#include "hook/settings.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
-#define PLAIN_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./+,:@"
-#define SPACE " \t\r\n"
+#define ACL_ATTRIBUTE "system.posix_acl_access"
 
 enum {
     SETTINGS_MAX = 4 << 20,
     LINKS_MAX = 40,
-    END_SECONDS = 3, /* the most that Codex allows then; the keeper seals without its hook */
 };
-
-/* Pieces lie in `plain`, at the same offsets as in `text`. An edit makes them all stale. */
-struct editor {
-    const struct asb_installation *installation;
-    struct asb_buffer text;
-    struct asb_buffer plain;
-    struct asb_piece root;
-    const char *newline;
-    char indent[9];
-    struct asb_error *error;
-};
-
-static int reread(struct editor *editor)
-{
-    return asb_outline_check(&editor->text, editor->installation->agent->comments, &editor->plain,
-                             &editor->root, editor->error);
-}
-
-/* Replaces bytes of the text. Work from the end backward, and then reread it. */
-static void splice_text(struct editor *editor, const char *start, const char *end,
-                        const char *bytes)
-{
-    struct asb_buffer text = {.status = editor->text.status};
-
-    if (text.status < 0)
-        return;
-    asb_buffer_add(&text, editor->text.data, (size_t)(start - editor->plain.data));
-    asb_buffer_add_text(&text, bytes);
-    asb_buffer_add_text(&text, editor->text.data + (end - editor->plain.data));
-    asb_buffer_release(&editor->text);
-    editor->text = text;
-}
-
-/* Back over white space, but not over a comment. */
-static const char *back_over_space(const struct editor *editor, const char *at)
-{
-    while (strchr(SPACE, editor->text.data[at - 1 - editor->plain.data]))
-        at--;
-    return at;
-}
-
-static void add_line(const struct editor *editor, struct asb_buffer *out, int depth)
-{
-    asb_buffer_add_text(out, editor->newline);
-    for (int i = 0; i < depth; i++)
-        asb_buffer_add_text(out, editor->indent);
-}
-
-/* Makes `item` the last of a container that is `depth` deep. */
-static int append(struct editor *editor, struct asb_piece container, int depth, const char *item)
-{
-    ASB_AUTO(asb_buffer_release) struct asb_buffer lines = {0};
-    const char *closing = container.end - 1;
-    const char *at = back_over_space(editor, closing);
-    struct asb_piece last = {0};
-
-    while (asb_outline_next(container, &last))
-        continue;
-    add_line(editor, &lines, depth + 1);
-    asb_buffer_add_text(&lines, item);
-    if (!last.start && at == closing)
-        add_line(editor, &lines, depth);
-    editor->text.status = lines.status;
-    splice_text(editor, at, at, asb_buffer_text(&lines));
-    if (last.start)
-        splice_text(editor, last.end, last.end, ",");
-    return reread(editor);
-}
-
-/* The reverse of append(). Comments around the item stay. */
-static int take_out(struct editor *editor, struct asb_piece container, struct asb_piece item)
-{
-    const char *first = item.name ? item.name : item.start;
-    const char *start = back_over_space(editor, first);
-    const char *next = item.end + strspn(item.end, SPACE);
-    const char *previous = first - 1;
-    const char *end = item.end;
-
-    while (strchr(SPACE, *previous))
-        previous--;
-    if (*next == ',')
-        splice_text(editor, next, next + 1, "");
-    if (start == container.start + 1 && back_over_space(editor, container.end - 1) == end)
-        end = container.end - 1;
-    /* What follows must not end up in a comment that runs to the end of its line. */
-    if (start != previous + 1 && !strchr("\r\n", end[*end == ',']))
-        start = first;
-    splice_text(editor, start, end, "");
-    if (*next != ',' && *previous == ',')
-        splice_text(editor, previous, previous + 1, "");
-    return reread(editor);
-}
-
-static bool is_ours(const struct editor *editor, struct asb_piece handler)
-{
-    ASB_AUTO_FREE char *command = asb_outline_text(asb_outline_member(handler, "command"));
-    char pattern[64];
-
-    snprintf(pattern, sizeof pattern, "*agent-sandbox* hook %s*",
-             editor->installation->agent->name);
-    return command && fnmatch(pattern, command, 0) == 0;
-}
-
-static size_t count_items(struct asb_piece container)
-{
-    size_t count = 0;
-
-    for (struct asb_piece item = {0}; asb_outline_next(container, &item);)
-        count++;
-    return count;
-}
-
-/* Whether two pieces of JSON differ only in the space between their tokens. */
-static bool is_same(struct asb_piece piece, const char *json)
-{
-    const char *at = piece.start;
-
-    for (bool quoted = false, escaped = false; *json; json++, at++) {
-        if (!quoted) {
-            json += strspn(json, SPACE);
-            at += strspn(at, SPACE);
-        }
-        if (at == piece.end || *at != *json)
-            return false;
-        quoted ^= *at == '"' && !escaped;
-        escaped = *at == '\\' && !escaped;
-    }
-    return at == piece.end;
-}
-
-/*
- * Takes one of our handlers out of an event, unless it is `wanted` and the first such. Returns 1 if
- * it did, and otherwise sets *present.
- */
-static int weed(struct editor *editor, const char *event, const char *wanted, bool *present)
-{
-    struct asb_piece hooks = asb_outline_member(editor->root, "hooks");
-    struct asb_piece groups = asb_outline_member(hooks, event);
-
-    *present = false;
-    for (struct asb_piece group = {0}; asb_outline_next(groups, &group);) {
-        struct asb_piece handlers = asb_outline_member(group, "hooks");
-        bool ours = is_ours(editor, group);
-
-        if (wanted && !*present && is_same(group, wanted)) {
-            *present = true;
-            continue;
-        }
-        for (struct asb_piece handler = {0}; !ours && asb_outline_next(handlers, &handler);) {
-            ours = is_ours(editor, handler);
-            if (ours && count_items(handlers) > 1)
-                return take_out(editor, handlers, handler) < 0 ? -EINVAL : 1;
-        }
-        if (!ours)
-            continue;
-        /* What held nothing else goes too, unless it holds a comment or is about to be filled. */
-        bool alone = !wanted && count_items(groups) == 1 &&
-                     memcmp(groups.start, editor->text.data + (groups.start - editor->plain.data),
-                            (size_t)(groups.end - groups.start)) == 0;
-        return take_out(editor, alone ? hooks : groups, alone ? groups : group) < 0 ? -EINVAL : 1;
-    }
-    return 0;
-}
-
-static void add_quoted(struct asb_buffer *out, const char *word)
-{
-    bool plain = word[0] && word[strspn(word, PLAIN_BYTES)] == '\0';
-
-    asb_buffer_add_text(out, plain ? "" : "'");
-    for (; *word; word++) {
-        /* Gemini CLI fills in $NAME wherever it stands in its settings, even within quotes. */
-        if (*word == '\'' || *word == '$')
-            asb_buffer_add_text(out, *word == '$' ? "$''" : "'\\''");
-        else
-            asb_buffer_add_byte(out, *word);
-    }
-    asb_buffer_add_text(out, plain ? " " : "' ");
-}
-
-static void write_group(const struct asb_installation *installation, enum asb_moment moment,
-                        struct asb_buffer *out)
-{
-    ASB_AUTO(asb_buffer_release) struct asb_buffer command = {0};
-    const struct asb_agent *agent = installation->agent;
-    bool guards = moment != ASB_MOMENT_START && moment != ASB_MOMENT_END;
-    bool flat = agent->id == ASB_AGENT_CURSOR;
-
-    for (size_t i = 0; i < installation->command->count; i++)
-        add_quoted(&command, installation->command->items[i]);
-    /* A crash, or a program that has gone, would otherwise let the call through. */
-    asb_buffer_add_text(&command, "|| exit 2");
-    asb_buffer_add_text(out, flat ? "{" : "{\"hooks\": [{\"type\": \"command\", ");
-    asb_buffer_add_text(out, "\"command\": ");
-    asb_text_json(out, asb_buffer_text(&command), command.length);
-    asb_buffer_format(out, ", \"timeout\": %" PRId64 "%s",
-                      (moment == ASB_MOMENT_END ? END_SECONDS : installation->timeout) *
-                          agent->timeout_scale,
-                      !flat    ? "}]}"
-                      : guards ? ", \"failClosed\": true}"
-                               : "}");
-    out->status = command.status < 0 ? command.status : out->status;
-}
-
-/* Gives the member of `object`, which is `depth` deep, making it empty if need be. */
-static int ensure(struct editor *editor, int depth, const char *name, const char *empty)
-{
-    struct asb_piece object = depth == 0 ? editor->root : asb_outline_member(editor->root, "hooks");
-    struct asb_piece member = asb_outline_member(object, name);
-    char item[64];
-
-    if (member.start && (asb_outline_is(member, empty[0]) || !strchr("{[", empty[0])))
-        return 0;
-    if (member.start)
-        return asb_fail(editor->error, EINVAL, "\"%s\" must be %s", name,
-                        empty[0] == '{' ? "an object" : "a list");
-    snprintf(item, sizeof item, "\"%s\": %s", name, empty);
-    return append(editor, object, depth, item);
-}
-
-static int edit_event(struct editor *editor, enum asb_moment moment)
-{
-    ASB_AUTO(asb_buffer_release) struct asb_buffer group = {0};
-    const char *event = editor->installation->agent->events[moment];
-    bool present = false;
-    int result = 0;
-
-    if (editor->installation->command) {
-        write_group(editor->installation, moment, &group);
-        result = group.status < 0 ? asb_fail_system(editor->error, ENOMEM, "cannot change it")
-                                  : ensure(editor, 1, event, "[]");
-    }
-    if (result < 0)
-        return result;
-    do
-        result = weed(editor, event, group.data, &present);
-    while (result > 0);
-    if (result < 0 || present || !group.data)
-        return result;
-    return append(editor, asb_outline_member(asb_outline_member(editor->root, "hooks"), event), 2,
-                  group.data);
-}
-
-static void learn_style(struct editor *editor)
-{
-    struct asb_piece first = {0};
-
-    editor->newline = strstr(editor->text.data, "\r\n") ? "\r\n" : "\n";
-    stpcpy(editor->indent, "  ");
-    if (!asb_outline_next(editor->root, &first))
-        return;
-    const char *line = memrchr(editor->root.start, '\n', (size_t)(first.name - editor->root.start));
-    if (line && first.name - line > 1)
-        snprintf(editor->indent, sizeof editor->indent, "%.*s", (int)(first.name - line - 1),
-                 line + 1);
-}
-
-static int edit(struct editor *editor)
-{
-    const struct asb_installation *installation = editor->installation;
-    int result = reread(editor);
-
-    if (result < 0)
-        return result;
-    size_t events = count_items(asb_outline_member(editor->root, "hooks"));
-
-    learn_style(editor);
-    if (installation->command && installation->agent->id == ASB_AGENT_CURSOR)
-        result = ensure(editor, 0, "version", "1");
-    if (result == 0 && installation->command)
-        result = ensure(editor, 0, "hooks", "{}");
-    for (enum asb_moment moment = 0; result == 0 && moment < ASB_MOMENT_COUNT; moment++)
-        result = installation->agent->events[moment] ? edit_event(editor, moment) : 0;
-
-    struct asb_piece hooks =
-        result < 0 ? (struct asb_piece){0} : asb_outline_member(editor->root, "hooks");
-    if (hooks.start && events > 0 && hooks.end - hooks.start == 2 &&
-        installation->agent->id != ASB_AGENT_CURSOR)
-        return take_out(editor, editor->root, hooks);
-    return result;
-}
-
-static bool turns_hooks_off(struct asb_piece root)
-{
-    return asb_outline_is(asb_outline_member(root, "disableAllHooks"), 't') ||
-           asb_outline_is(asb_outline_member(asb_outline_member(root, "hooksConfig"), "enabled"),
-                          'f');
-}
 
 /* A link stays, and what it leads to is replaced, even if that is not there yet. */
 static int find_file(const char *named, char path[PATH_MAX])
@@ -325,32 +35,53 @@ static int find_file(const char *named, char path[PATH_MAX])
     return result;
 }
 
-static int read_settings(int folder, const char *name, struct asb_buffer *text, struct stat *status)
+/* Without its access list, a file's group would get all that the list allows to anyone. */
+static int copy_attributes(int old, int file)
 {
-    ASB_AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    ASB_AUTO_FREE char *names = malloc(XATTR_LIST_MAX);
+    ASB_AUTO_FREE char *value = malloc(XATTR_SIZE_MAX);
+    ssize_t length = names && value ? flistxattr(old, names, XATTR_LIST_MAX) : -1;
 
-    if (file < 0 || fstat(file, status) < 0)
-        return errno == ENOENT ? 0 : -errno;
-    return S_ISREG(status->st_mode) ? asb_read_all(file, text) : -EISDIR;
+    if (length < 0)
+        return errno == ENOTSUP ? 0 : -errno;
+    /* The folder may have handed one down. */
+    if (fgetxattr(file, ACL_ATTRIBUTE, NULL, 0) > 0 && fremovexattr(file, ACL_ATTRIBUTE) < 0)
+        return -errno;
+    for (const char *name = names; name < names + length; name += strlen(name) + 1) {
+        /* The others are the system's to give. */
+        if (!asb_text_starts(name, "user.") && strcmp(name, ACL_ATTRIBUTE) != 0)
+            continue;
+        ssize_t size = fgetxattr(old, name, value, XATTR_SIZE_MAX);
+        if (size < 0 || fsetxattr(file, name, value, (size_t)size, 0) < 0)
+            return -errno;
+    }
+    return 0;
 }
 
-/* `old` has no mode if there was no file. */
-static int write_settings(int folder, const char *name, const struct asb_buffer *text,
-                          const struct stat *old)
+static int copy_access(int old, int file)
+{
+    struct stat status;
+
+    if (fstat(old, &status) < 0 ||
+        (fchown(file, status.st_uid, status.st_gid) < 0 && status.st_uid != geteuid()))
+        return -errno;
+    return copy_attributes(old, file) ?: fchmod(file, status.st_mode & ALLPERMS) < 0 ? -errno : 0;
+}
+
+/* `old` is -1 if there was no file. */
+static int write_settings(int folder, const char *name, const struct asb_buffer *text, int old)
 {
     char temporary[ASB_UNIQUE_NAME_SIZE];
 
-    if (old->st_mode && faccessat(folder, name, W_OK, AT_EACCESS) < 0)
+    if (old >= 0 && faccessat(folder, name, W_OK, AT_EACCESS) < 0)
         return -errno;
-    ASB_AUTO_CLOSE int file = asb_create_unique(folder, temporary, old->st_mode ? 0600 : 0666);
+    ASB_AUTO_CLOSE int file = asb_create_unique(folder, temporary, old >= 0 ? 0600 : 0666);
     if (file < 0)
         return file;
     int result = asb_write_all(file, text->data, text->length);
 
-    if (result == 0 && old->st_mode &&
-        ((fchown(file, old->st_uid, old->st_gid) < 0 && old->st_uid != geteuid()) ||
-         fchmod(file, old->st_mode & ALLPERMS) < 0))
-        result = -errno;
+    if (result == 0 && old >= 0)
+        result = copy_access(old, file);
     if (result == 0 && (fsync(file) < 0 || renameat(folder, temporary, folder, name) < 0))
         result = -errno;
     if (result < 0)
@@ -358,35 +89,38 @@ static int write_settings(int folder, const char *name, const struct asb_buffer 
     return result;
 }
 
+static int read_settings(int file, struct asb_buffer *text, struct asb_error *error)
+{
+    struct stat status;
+
+    if (fstat(file, &status) == 0 && !S_ISREG(status.st_mode))
+        return asb_fail(error, EINVAL, "it is no ordinary file");
+    int result = asb_read_all(file, text);
+    return result < 0 ? asb_fail_system(error, result, "cannot read it") : 0;
+}
+
 static int edit_file(struct asb_installation *installation, int folder, const char *name,
                      struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer before = {.limit = SETTINGS_MAX};
-    struct editor editor = {installation, .error = error};
-    struct stat status = {0};
-    int result = read_settings(folder, name, &before, &status);
-    const char *text = asb_buffer_text(&before);
-    bool blank = strspn(text, SPACE) == before.length;
+    ASB_AUTO(asb_buffer_release) struct asb_buffer after = {0};
+    ASB_AUTO_CLOSE int old = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 
+    if (old < 0 && errno != ENOENT)
+        return asb_fail_system(error, errno, "cannot read %s", installation->file);
+    int result = old < 0 ? 0 : read_settings(old, &before, error);
+
+    if (result == 0)
+        result = asb_settings_edit(installation, &before, &after, error);
+    /* Our hooks must not make it too large for them to be taken out again. */
+    if (result == -EFBIG || after.length > SETTINGS_MAX)
+        result = asb_fail(error, EFBIG, "it may have up to %d MiB", SETTINGS_MAX >> 20);
     if (result < 0)
-        return asb_fail_system(error, result, "cannot read %s", installation->file);
-    if (blank && !installation->command)
-        return 0;
-    asb_buffer_add(&editor.text, blank ? "{}\n" : text, blank ? strlen("{}\n") : before.length);
-    result = edit(&editor);
-    if (result < 0) {
-        asb_fail_within(error, result, "%s was left as it is; mend it and try again",
-                        installation->file);
-    } else {
-        installation->disabled = turns_hooks_off(editor.root);
-        installation->changed = strcmp(editor.text.data, text) != 0;
-        result = installation->changed ? write_settings(folder, name, &editor.text, &status) : 0;
-        if (result < 0)
-            asb_fail_system(error, result, "cannot write %s", installation->file);
-    }
-    asb_buffer_release(&editor.text);
-    asb_buffer_release(&editor.plain);
-    return result;
+        return asb_fail_within(error, result, "%s was left as it is; mend it and try again",
+                               installation->file);
+    installation->changed = strcmp(asb_buffer_text(&after), asb_buffer_text(&before)) != 0;
+    result = installation->changed ? write_settings(folder, name, &after, old) : 0;
+    return result < 0 ? asb_fail_system(error, result, "cannot write %s", installation->file) : 0;
 }
 
 static int open_folder(const struct asb_installation *installation, const char *path)

@@ -15,6 +15,7 @@ struct asb_installation {
 
     bool changed;
     bool disabled; /* the file has a setting that turns hooks off */
+    bool wrapped;  /* it has a command of the user's own that seems to call us, which stays */
 };
 
 /* On failure the file is as it was. */

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -114,6 +115,63 @@ def test_new_options_replace_ours_wherever_it_was_moved_to(scene):
         assert kept == theirs and new["timeout"] == 180 and "--wait 2m" in new["command"]
 
 
+def test_a_command_of_the_users_that_names_us_stays(scene):
+    commands = [
+        "/src/agent-sandbox/lint --for hook codex",
+        "agent-sandbox hook codex-next",
+        "tee events | agent-sandbox hook codex",
+        "agent-sandbox hook codex --idle 1m; notify",
+        'agent-sandbox hook codex --policy "$(choose)"',
+        "KEY=/agent-sandbox/key agent-sandbox hook codex || exit 2",
+    ]
+    text = json.dumps({"hooks": {"PreToolUse": [{"hooks": [{"command": c} for c in commands]}]}})
+    path = scene.put(FILES["codex"], text)
+    for option in ("--install", "--uninstall"):
+        assert "was left" in hook(scene, "codex", option)
+    assert path.read_text() == text
+
+    for command in ("agent-sandbox hook Codex", '"$HOME/a b/agent-sandbox" hook codex --idle=1m'):
+        path.write_text(json.dumps({"hooks": {"PreToolUse": [{"hooks": [{"command": command}]}]}}))
+        assert "was left" not in hook(scene, "codex", "--uninstall")
+        assert path.read_text() == "{}"
+
+
+def test_comments_within_our_hook_outlast_it(scene):
+    comments = ['// {"command": "lint"},', "/* why\r\n it is here */", "// last"]
+    handler = f'{{{comments[1]} "command": "agent-sandbox hook gemini" {comments[2]}\r\n}}'
+    text = '{"hooks": {"BeforeTool": [{"hooks": [' + f"{comments[0]}\r\n{handler}" + "]}]}}"
+    for options in (["--uninstall"], ["--install", "--uninstall"]):
+        path = scene.put(FILES["gemini"], text.encode())
+        for option in options:
+            hook(scene, "gemini", option)
+            assert all(path.read_bytes().count(each.encode()) == 1 for each in comments)
+        assert "agent-sandbox" not in path.read_text()
+
+
+def test_an_empty_file_may_have_a_byte_order_mark(scene):
+    path = scene.put(FILES["codex"], "\ufeff\r\n".encode())
+    assert "no hooks" in hook(scene, "codex", "--uninstall")
+    hook(scene, "codex", "--install")
+    assert "PreToolUse" in json.loads(path.read_bytes())["hooks"]
+
+
+def test_nobody_gains_or_loses_access(scene):
+    def attributes(path):
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+
+    # The owner and one other user may read, and the group may not, though its bits say so.
+    entries = [(1, 6, -1), (2, 4, 12345), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    own, plain = scene.put(FILES["codex"], "{}"), scene.put(FILES["gemini"], "{}")
+    os.setxattr(own, "system.posix_acl_access", acl)
+    os.setxattr(own, "user.origin", b"dotfiles")
+    os.setxattr(plain.parent, "system.posix_acl_default", acl)
+    for agent, path in (("codex", own), ("gemini", plain)):
+        before = attributes(path), path.stat().st_mode
+        hook(scene, agent, "--install")
+        assert (attributes(path), path.stat().st_mode) == before
+
+
 def test_the_users_settings_may_be_a_link_or_elsewhere(scene):
     real = scene.put(scene.root / "dotfiles/claude.json", '{"disableAllHooks": true}')
     link = scene.home / FILES["claude-code"]
@@ -145,6 +203,7 @@ def test_a_projects_link_is_not_followed(scene, link):
 
 
 def test_damage_is_named_and_left_alone(scene):
+    ours = {"command": "agent-sandbox hook claude-code"}
     faults = {
         '{\n"a": 1,\n}': "line 3",
         '{"a": 1} // Claude Code takes no comment': "line 1",
@@ -152,6 +211,8 @@ def test_damage_is_named_and_left_alone(scene):
         '{"hooks": []}': '"hooks" must be an object',
         '{"hooks": {"SessionEnd": {}}}': '"SessionEnd" must be a list',
         "[]": "no JSON object",
+        json.dumps({"a": "x" * ((4 << 20) - 100)}): "4 MiB",
+        json.dumps({"hooks": {"PreToolUse": [ours] * 65}}): "more than 64",
         "{}".encode("utf-16"): "NUL",
     }
     for text, complaint in faults.items():

@@ -170,6 +170,16 @@ def test_an_event_that_is_too_long_to_read_is_blocked_or_withheld(one_jail, talk
     assert one_jail.run(*chat.words, feed=event).returncode == 2
 
 
+def test_cursor_may_name_its_event_after_the_result(one_jail, talk):
+    chat = talk("cursor")
+    for output in (INJECTION + '\\"}' * (13 << 20), [INJECTION, {"\0": 1}]):
+        call = {"tool_name": "MCP:read", "tool_input": {"a": "]"}, "tool_output": output}
+        done = one_jail.run(*chat.words, feed=json.dumps(call | json.loads(chat.event(AFTER))))
+        assert done.returncode == 0, done.stderr
+        assert "could not be checked" in json.loads(done.stdout)["updated_mcp_tool_output"]
+        assert INJECTION not in done.stdout
+
+
 def test_nothing_goes_ahead_unrecorded(one_jail, talk):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
@@ -230,6 +240,35 @@ def test_a_resumed_conversation_keeps_its_history(one_jail, talk, ending):
     *_, first, second = runs(one_jail)
     assert [verdict(one_jail, first), verdict(one_jail, second)] == [3 * (ending == "crash"), 0]
     assert f"continues: {first.name}" in one_jail.run("show", "last", "--all").stdout
+
+
+def test_a_conversation_that_cannot_be_read_is_barred_and_left_alone(one_jail, talk):
+    chat = talk()
+    chat.send(START)
+    chat.end()
+    (file,) = (one_jail.state / "v1/conversations").iterdir()
+    whole = file.read_bytes()
+    later = whole.replace(b"conversation 1", b"conversation 2")[:100]
+    for kept, cause in ((whole[:100], "damaged"), (whole[:-1], "damaged"), (later, "later")):
+        file.write_bytes(kept)
+        done = one_jail.run(*chat.words, feed=chat.event(BEFORE, tool_name="Read"))
+        assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+        await_no_keeper(one_jail)
+        assert file.read_bytes() == kept
+
+
+def test_an_old_conversation_goes_with_the_socket_of_its_killed_keeper(one_jail, talk):
+    folder = one_jail.state / "v1/conversations"
+    talk().send(START)
+    os.kill(keeper_of(one_jail), signal.SIGKILL)
+    await_no_keeper(one_jail)
+    old = set(folder.iterdir())
+    for path in old:
+        os.utime(path, (0, 0))
+    chat = talk()
+    chat.send(START)
+    chat.end()
+    assert len(old) == 2 and not old & set(folder.iterdir())
 
 
 def test_containment_outlasts_the_run(one_jail, talk):
