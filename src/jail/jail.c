@@ -91,7 +91,17 @@ int asb_jail_spawn(const struct asb_jail_plan *plan, struct asb_jail *jail, stru
     return warden < 0 ? asb_fail_system(error, warden, "cannot start the warden") : 0;
 }
 
-int asb_jail_await(struct asb_jail_plan *plan, struct asb_jail *jail, struct asb_error *error)
+/* Takes the `result` of receiving a message, which should be of that kind. */
+static int expect(int result, const struct asb_message *message, enum asb_message_kind kind,
+                  struct asb_error *error)
+{
+    if (result < 0)
+        return asb_fail(error, EPIPE, "the warden died while it was setting the sandbox up");
+    *error = message->error;
+    return message->kind == kind ? 0 : -EPERM;
+}
+
+int asb_jail_await_shape(struct asb_jail_plan *plan, struct asb_jail *jail, struct asb_error *error)
 {
     struct asb_message message = {0};
     int result = asb_message_receive(jail->channel, &message);
@@ -106,16 +116,21 @@ int asb_jail_await(struct asb_jail_plan *plan, struct asb_jail *jail, struct asb
             return result;
         result = asb_message_receive(jail->channel, &message);
     }
-    if (result < 0)
-        return asb_fail(error, EPIPE, "the warden died while it was setting the sandbox up");
-    if (message.kind != ASB_MESSAGE_READY) {
-        *error = message.error;
-        return -EPERM;
-    }
-    jail->command = message.value;
-    plan->broker.reads = message.reads;
-    *error = message.error;
-    return 0;
+    result = expect(result, &message, ASB_MESSAGE_SHAPED, error);
+    if (result == 0)
+        plan->broker.reads = message.reads;
+    return result;
+}
+
+int asb_jail_await_ready(struct asb_jail *jail, struct asb_error *error)
+{
+    struct asb_message message = {0};
+    int result =
+        expect(asb_message_receive(jail->channel, &message), &message, ASB_MESSAGE_READY, error);
+
+    if (result == 0)
+        jail->command = message.value;
+    return result;
 }
 
 /* The warden has no capabilities left. This process is outside the PID namespace, out of reach. */

@@ -43,7 +43,8 @@ enum asb_message_kind {
     ASB_MESSAGE_SWEPT, /* `value` and `error` are what asb_sweep() gave */
 
     /* From the warden. */
-    ASB_MESSAGE_READY,         /* `value` is the command's pid in the jail; it has `reads` too */
+    ASB_MESSAGE_SHAPED,        /* it has the namespaces that were planned, if any, and `reads` */
+    ASB_MESSAGE_READY,         /* `value` is the command's pid in the jail */
     ASB_MESSAGE_NO_NAMESPACES, /* and why not */
     ASB_MESSAGE_FAILED,        /* and why; the jail is empty */
     ASB_MESSAGE_SUSPENDED,     /* `value` is the signal that stopped the command */
@@ -80,12 +81,15 @@ ASB_MUST_CHECK int asb_jail_spawn(const struct asb_jail_plan *plan, struct asb_j
                                   struct asb_error *error);
 
 /*
- * Waits until the command lacks only ASB_MESSAGE_START. It starts over without namespaces if need
- * be. If reads have to be checked more strictly than planned, it changes the plan and `error` says
- * why; otherwise that is left empty.
+ * Waits until the jail's controls are known, which is well before they are all in place. It starts
+ * over without namespaces if need be. If reads have to be checked more strictly than planned, it
+ * changes the plan and `error` says why; otherwise that is left empty.
  */
-ASB_MUST_CHECK int asb_jail_await(struct asb_jail_plan *plan, struct asb_jail *jail,
-                                  struct asb_error *error);
+ASB_MUST_CHECK int asb_jail_await_shape(struct asb_jail_plan *plan, struct asb_jail *jail,
+                                        struct asb_error *error);
+
+/* Then waits until the command lacks only ASB_MESSAGE_START. */
+ASB_MUST_CHECK int asb_jail_await_ready(struct asb_jail *jail, struct asb_error *error);
 
 /* A peer that has gone shows as a failure to receive. */
 void asb_message_send(int channel, const struct asb_message *message);

@@ -34,7 +34,6 @@ struct warden {
     int channel;
     int children; /* a signalfd for SIGCHLD */
     struct asb_view view;
-    struct asb_error why_watched; /* empty unless reads were meant to be unwatched */
     struct asb_command command;
     struct asb_broker *broker;
     struct asb_meter meter;
@@ -57,15 +56,20 @@ static int make_namespaces_usable(struct warden *warden, struct asb_error *error
     return result < 0 ? result : asb_namespaces_hide(plan, &warden->view, error);
 }
 
-/* The filter cannot be taken back, so all must be hidden before the command starts. */
-static void hide_all(struct warden *warden)
+/* The filter cannot be taken back, so unwatched reads need all hidden before the command starts. */
+static void settle_reads(const struct warden *warden)
 {
+    struct asb_jail_plan *plan = warden->plan;
+    struct asb_message shape = {ASB_MESSAGE_SHAPED};
     struct asb_error error;
 
-    if (asb_sweep(warden->plan, true, &error) >= 0 && asb_namespaces_hide_warden(&error) == 0)
-        return;
-    warden->plan->broker.reads = ASB_READS_WATCHED;
-    warden->why_watched = error;
+    if (plan->broker.reads == ASB_READS_UNWATCHED &&
+        (asb_sweep(plan, true, &error) < 0 || asb_namespaces_hide_warden(&error) < 0)) {
+        plan->broker.reads = ASB_READS_WATCHED;
+        shape.error = error;
+    }
+    shape.reads = plan->broker.reads;
+    asb_message_send(warden->channel, &shape);
 }
 
 static int become_init(struct warden *warden, struct asb_error *error)
@@ -133,10 +137,10 @@ static int set_up(struct warden *warden)
     }
     if (result == 0)
         result = become_init(warden, error);
-    if (result == 0 && warden->plan->broker.reads == ASB_READS_UNWATCHED)
-        hide_all(warden);
-    if (result == 0)
-        result = start_command(warden, error);
+    if (result < 0)
+        return result;
+    settle_reads(warden);
+    result = start_command(warden, error);
     return result < 0 ? result : start_broker(warden, error);
 }
 
@@ -368,9 +372,7 @@ void asb_warden_run(struct asb_jail_plan *plan, int channel)
     bool started = false;
 
     if (set_up(&warden) == 0) {
-        asb_message_send(channel, &(struct asb_message){ASB_MESSAGE_READY, warden.command.pid,
-                                                        .error = warden.why_watched,
-                                                        .reads = plan->broker.reads});
+        asb_message_send(channel, &(struct asb_message){ASB_MESSAGE_READY, warden.command.pid});
         started = obey_keeper(&warden) == ASB_MESSAGE_START &&
                   asb_meter_start(&warden.meter, plan, warden.broker, warden.command.pid,
                                   &warden.outcome.error) == 0;

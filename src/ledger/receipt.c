@@ -156,7 +156,7 @@ static int take_terms(struct asb_receipt *receipt, struct asb_error *error)
     return 0;
 }
 
-int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
+int asb_receipt_sign_opening(struct asb_receipt *receipt, struct asb_error *error)
 {
     const struct asb_changes none = {0};
     struct signing signing = {receipt, &none};
@@ -169,8 +169,13 @@ int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
 
     if (result == 0)
         result = take_terms(receipt, error);
-    if (result == 0)
-        result = record_and_sign(&signing, &start, error);
+    return result < 0 ? result : record_and_sign(&signing, &start, error);
+}
+
+int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
+{
+    int result = asb_receipt_sign_opening(receipt, error);
+
     return result < 0 ? result : asb_journal_publish(receipt->journal, error);
 }
 

@@ -28,6 +28,9 @@ struct asb_receipt {
 /* Records and signs run.start, and writes a receipt that verifies as incomplete. */
 ASB_MUST_CHECK int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error);
 
+/* All of that but asb_journal_publish(). */
+ASB_MUST_CHECK int asb_receipt_sign_opening(struct asb_receipt *receipt, struct asb_error *error);
+
 /*
  * Records run.end, checks the whole journal, signs it and writes the receipt. `run` may have been
  * changed since the beginning. `visit`, unless NULL, sees each event on the way.

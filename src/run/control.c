@@ -123,13 +123,22 @@ static int open_line(struct asb_run *run)
 int asb_control_open(struct asb_run *run, struct asb_error *error)
 {
     struct asb_switchboard *control = &run->control;
-    int scratch = run->scratch.claims;
     int result = open_line(run);
 
     control->host = (struct asb_counter){host_requests, is_user};
     control->inner = (struct asb_counter){asb_inner_requests(), is_warden};
     if (result == 0)
-        result = asb_counter_open(run, &control->host, run->folder, ASB_CONTROL_SOCKET);
+        result = asb_contain_open(run);
+    return result < 0 ? asb_fail_system(error, result, "cannot make the run's sockets")
+                      : asb_app_desk_open(run, &control->apps, error);
+}
+
+int asb_control_listen(struct asb_run *run, struct asb_error *error)
+{
+    struct asb_switchboard *control = &run->control;
+    int scratch = run->scratch.claims;
+    int result = asb_counter_open(run, &control->host, run->folder, ASB_CONTROL_SOCKET);
+
     if (result == 0)
         result = asb_control_wake_on(control->host.listener);
     if (result == 0)
@@ -137,10 +146,7 @@ int asb_control_open(struct asb_run *run, struct asb_error *error)
     if (result == 0)
         result = asb_claim_add(scratch, ASB_CLAIM_SOCKET,
                                asb_claim_key_of_file(scratch, ASB_INNER_SOCKET).text);
-    if (result == 0)
-        result = asb_contain_open(run);
-    return result < 0 ? asb_fail_system(error, result, "cannot make the run's sockets")
-                      : asb_app_desk_open(run, &control->apps, error);
+    return result < 0 ? asb_fail_system(error, result, "cannot make the run's sockets") : 0;
 }
 
 void asb_control_flush(struct asb_run *run)

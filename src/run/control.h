@@ -19,8 +19,11 @@ struct asb_switchboard {
     struct asb_app_desk *apps; /* NULL unless the run may call any */
 };
 
-/* Needs the run's folder and scratch. Requests wait until a command is being supervised. */
+/* Makes what a warden inherits. Needs the run's scratch. */
 ASB_MUST_CHECK int asb_control_open(struct asb_run *run, struct asb_error *error);
+
+/* Makes the sockets, before the run begins. Requests wait until a command is being supervised. */
+ASB_MUST_CHECK int asb_control_listen(struct asb_run *run, struct asb_error *error);
 
 /* Sends the replies that are due. Use it after each turn of the loop. */
 void asb_control_flush(struct asb_run *run);

@@ -134,16 +134,22 @@ static int make_ready(struct execution *execution, struct asb_error *error)
     if (result == 0)
         result = asb_profile_furnish(run, execution->environment.items, error);
     if (result == 0)
-        result = asb_jail_await(&execution->plan, &run->jail, error);
+        result = asb_jail_await_shape(&execution->plan, &run->jail, error);
     if (result < 0)
         return result;
     if (run->begun && run->namespaces != run->jail.namespaces)
         return asb_fail(error, EPERM, "cannot make the namespaces that this run started with");
     run->namespaces = run->jail.namespaces;
     result = asb_read_path_settle(run, execution->plan.broker.reads, error);
-    if (result < 0)
-        return result;
-    return run->begun ? 0 : asb_run_begin(run, execution->argv, error);
+
+    /* The warden has Landlock and seccomp yet to set up, which takes about as long as this. */
+    if (result == 0 && !run->begun)
+        result = asb_run_sign_opening(run, execution->argv, error);
+    if (result == 0)
+        result = asb_streams_start_output(&execution->streams, error);
+    if (result == 0)
+        result = asb_jail_await_ready(&run->jail, error);
+    return result < 0 || run->begun ? result : asb_run_publish(run, error);
 }
 
 static int record(const struct execution *execution, struct asb_event *event,
@@ -339,7 +345,7 @@ static int supervise(struct execution *execution, struct asb_error *error)
     };
     struct asb_message outcome;
 
-    if (asb_streams_start(&execution->streams, error) < 0)
+    if (asb_streams_start_input(&execution->streams, error) < 0)
         return ASB_EXIT_CANNOT_START;
     run->environment = &execution->environment;
     asb_supervise(&supervision, &outcome);
@@ -411,7 +417,8 @@ int asb_run_front(struct asb_run *run, struct asb_service *service, struct asb_e
 
     if (asb_streams_open_for(&streams, &run->outflow, &service->input, &service->output, error) <
             0 ||
-        asb_streams_start(&streams, error) < 0)
+        asb_streams_start_output(&streams, error) < 0 ||
+        asb_streams_start_input(&streams, error) < 0)
         return ASB_EXIT_CANNOT_START;
     asb_supervise(&supervision, &outcome);
     return run->restraint.stopped ? ASB_EXIT_LIMIT : 0;

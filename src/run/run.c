@@ -283,6 +283,8 @@ int asb_run_prepare(struct asb_run *run, struct asb_error *error)
 {
     int result = run->unconfined ? 0 : asb_scratch_furnish(&run->scratch, &run->survey, error);
 
+    if (result == 0)
+        result = asb_control_listen(run, error);
     /* Signals are still ours to die of, since a first snapshot can take long. */
     if (result == 0 && !run->app)
         result = take_snapshot(run, &run->before, error);
@@ -309,7 +311,7 @@ static void describe_controls(struct asb_run *run)
     asb_controls_add(&run->controls, "continues", run->continues);
 }
 
-int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error)
+int asb_run_sign_opening(struct asb_run *run, char *const *argv, struct asb_error *error)
 {
     const struct asb_policy *policy = run->policy;
 
@@ -339,12 +341,24 @@ int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *erro
                 .workspace_before = run->before ? asb_snapshot_hash(run->before) : NULL,
             },
     };
-    int result = asb_receipt_begin(&run->receipt, error);
+    return asb_receipt_sign_opening(&run->receipt, error);
+}
+
+int asb_run_publish(struct asb_run *run, struct asb_error *error)
+{
+    int result = asb_journal_publish(run->journal, error);
 
     run->begun = result == 0;
     if (result == 0)
         result = asb_cloud_begin(run, error);
     return result < 0 ? result : asb_network_start(run->desk, run->namespaces, error);
+}
+
+int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error)
+{
+    int result = asb_run_sign_opening(run, argv, error);
+
+    return result < 0 ? result : asb_run_publish(run, error);
 }
 
 int asb_run_attend(struct asb_run *run, char *const *argv, struct asb_error *error)

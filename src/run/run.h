@@ -171,5 +171,10 @@ void asb_run_free(struct asb_run **run);
 /* For the first command: records run.start, now that the jail's controls are known. */
 ASB_MUST_CHECK int asb_run_begin(struct asb_run *run, char *const *argv, struct asb_error *error);
 
+/* The same in two steps. A run that stops between them has not begun, and leaves nothing. */
+ASB_MUST_CHECK int asb_run_sign_opening(struct asb_run *run, char *const *argv,
+                                        struct asb_error *error);
+ASB_MUST_CHECK int asb_run_publish(struct asb_run *run, struct asb_error *error);
+
 /* For the first command: the work that can be done while its jail is being set up. */
 ASB_MUST_CHECK int asb_run_prepare(struct asb_run *run, struct asb_error *error);

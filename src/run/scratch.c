@@ -98,8 +98,7 @@ int asb_scratch_make(const struct asb_state *state, const char *id, const char *
 
     scratch->present = true;
     scratch->claims = open(scratch->path, O_PATH | O_CLOEXEC);
-    if (scratch->claims < 0 || mkdirat(scratch->claims, "home", 0700) < 0 ||
-        mkdirat(scratch->claims, "tmp", 0700) < 0)
+    if (scratch->claims < 0)
         return asb_fail_system(error, errno, "cannot set up %s", scratch->path);
     return 0;
 }
@@ -152,6 +151,9 @@ int asb_scratch_furnish(const struct asb_scratch *scratch, const struct asb_surv
                         struct asb_error *error)
 {
     char path[PATH_MAX];
+
+    if (mkdirat(scratch->claims, "home", 0700) < 0 || mkdirat(scratch->claims, "tmp", 0700) < 0)
+        return asb_fail_system(error, errno, "cannot set up %s", scratch->path);
     int result = asb_path_join(path, scratch->path, "home");
     ASB_AUTO_CLOSE int home =
         result < 0 ? result : asb_open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);

@@ -25,7 +25,7 @@ ASB_MUST_CHECK int asb_scratch_make(const struct asb_state *state, const char *i
                                     const char *workspace, struct asb_scratch *scratch,
                                     struct asb_error *error);
 
-/* Gives its home the user's git settings, and a link to each exposed part of the real one. */
+/* Makes its tmp, and a home with the user's git settings and a link to each exposed part. */
 ASB_MUST_CHECK int asb_scratch_furnish(const struct asb_scratch *scratch,
                                        const struct asb_survey *survey, struct asb_error *error);
 

@@ -143,16 +143,30 @@ static void close_inner(struct asb_streams *streams)
     asb_close(&streams->terminal.slave);
 }
 
-int asb_streams_start(struct asb_streams *streams, struct asb_error *error)
+static int start(struct asb_relay *relay, struct asb_error *error)
 {
+    int result = asb_relay_start(relay);
+
+    return result < 0 ? asb_fail_system(error, result, "cannot relay the command's streams") : 0;
+}
+
+int asb_streams_start_output(struct asb_streams *streams, struct asb_error *error)
+{
+    int result = 0;
+
     close_inner(streams);
-    int result = asb_relay_start(&streams->input);
     for (size_t i = 0; result == 0 && i < ASB_RELAY_COUNT; i++)
-        result = asb_relay_start(&streams->relays[i]);
-    if (result < 0)
-        return asb_fail_system(error, result, "cannot relay the command's streams");
-    asb_terminal_take(&streams->terminal);
-    return 0;
+        result = start(&streams->relays[i], error);
+    return result;
+}
+
+int asb_streams_start_input(struct asb_streams *streams, struct asb_error *error)
+{
+    int result = start(&streams->input, error);
+
+    if (result == 0)
+        asb_terminal_take(&streams->terminal);
+    return result;
 }
 
 static int open_notices(struct asb_streams *streams)

@@ -31,8 +31,11 @@ ASB_MUST_CHECK int asb_streams_open(struct asb_streams *streams, struct asb_flow
 ASB_MUST_CHECK int asb_streams_open_for(struct asb_streams *streams, struct asb_flow *output,
                                         int *input_end, int *output_end, struct asb_error *error);
 
-/* Once the warden has its copies: closes ours, and starts to relay. */
-ASB_MUST_CHECK int asb_streams_start(struct asb_streams *streams, struct asb_error *error);
+/* Once the warden has its copies: closes ours, and starts to relay what comes out. */
+ASB_MUST_CHECK int asb_streams_start_output(struct asb_streams *streams, struct asb_error *error);
+
+/* Only once the command is sure to start, since input that has been read cannot be put back. */
+ASB_MUST_CHECK int asb_streams_start_input(struct asb_streams *streams, struct asb_error *error);
 
 /* Tells the user one line, or drops it if standard error is far behind. `streams` may be NULL. */
 ASB_PRINTF(2, 3) void asb_streams_say(struct asb_streams *streams, const char *format, ...);
