@@ -60,6 +60,7 @@ def bench_file_work(build: Path, folder: Path) -> None:
     before, receipt = Path.cwd(), folder / "receipt.json"
     make_project(folder / "file-work")
     container = [str(build / "limited_host"), "container"]
+    trap = str(build / "bench_trap")
 
     def sandbox(reads: str = "watched") -> list[str]:
         policy = folder / f"{reads}.yaml"
@@ -75,6 +76,7 @@ def bench_file_work(build: Path, folder: Path) -> None:
     }.items():
         compare(f"{name} / bare", [*sandbox(), *argv], argv, 9, 1.1)
         compare("  without namespaces", [*container, *sandbox(), *argv], argv, 9, 1.1)
+        compare("  the traps alone", [trap, *argv], argv, 9)
 
     search = ["grep", "-r", "file 199$", "many"]
     for reads, most in (("unwatched", 1.2), ("watched", 2.5), ("strict", 6)):
@@ -82,10 +84,12 @@ def bench_file_work(build: Path, folder: Path) -> None:
         if mode_in_force(receipt) != reads:
             report("  but its reads were", mode_in_force(receipt))
     compare("  without namespaces", [*container, *sandbox(), *search], search, 9, 6)
+    compare("  the traps alone", [trap, *search], search, 9)
 
     ours, limited = sandbox(), [*container, *sandbox()]
     compare_timers("unpacking / bare", lambda: unpacking(ours), lambda: unpacking([]), 3, 1.75)
     compare_timers(
         "  without namespaces", lambda: unpacking(limited), lambda: unpacking([]), 3, 1.75
     )
+    compare_timers("  the traps alone", lambda: unpacking([trap]), lambda: unpacking([]), 3)
     os.chdir(before)

@@ -3,27 +3,19 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "broker/handlers.h"
+#include "broker/listener.h"
 #include "decide/interest.h"
 #include "workspace/originals.h"
 
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-
-/* From Linux 6.6. */
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
-#endif
 
 static int prepare(struct asb_broker *broker, pid_t command)
 {
     const struct asb_broker_setup *setup = &broker->setup;
 
-    /* Caller and broker take turns, so sharing one processor beats waking another. */
-    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    asb_listener_share_core(broker->listener);
     broker->enforcer = (struct asb_enforcer){
         .context = setup->context, .journal = setup->journal, .account = setup->account};
     for (enum asb_action_kind kind = 0; kind <= ASB_ACTION_HOST_CONTROL; kind++) {

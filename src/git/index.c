@@ -28,6 +28,7 @@ struct reader {
     uint8_t block[BLOCK_SIZE];
     size_t at;
     size_t end;
+    bool exhausted; /* the block holds the rest of the file */
 
     uint32_t version;
     size_t name_size; /* of an object's name */
@@ -41,11 +42,8 @@ static uint32_t big_endian(const uint8_t *bytes)
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
 }
 
-/* Brings up to `size` more bytes into the block, and returns how many of them there are. */
-static size_t look_ahead(struct reader *reader, size_t size)
+static void refill(struct reader *reader)
 {
-    if (reader->end - reader->at >= size)
-        return size;
     reader->end -= reader->at;
     memmove(reader->block, reader->block + reader->at, reader->end);
     reader->at = 0;
@@ -53,7 +51,15 @@ static size_t look_ahead(struct reader *reader, size_t size)
         TEMP_FAILURE_RETRY(read(reader->fd, reader->block + reader->end, BLOCK_SIZE - reader->end));
 
     reader->end += got > 0 ? (size_t)got : 0;
-    return reader->end < size ? reader->end : size;
+    reader->exhausted = got <= 0;
+}
+
+/* Brings up to `size` more bytes into the block, and returns how many of them there are. */
+static size_t look_ahead(struct reader *reader, size_t size)
+{
+    while (reader->end - reader->at < size && !reader->exhausted)
+        refill(reader);
+    return reader->end - reader->at < size ? reader->end - reader->at : size;
 }
 
 static bool take(struct reader *reader, void *bytes, size_t size)
@@ -70,6 +76,7 @@ static bool skip(struct reader *reader, uint32_t size)
     off_t unread = (off_t)(reader->end - reader->at);
 
     reader->at = reader->end;
+    reader->exhausted = false;
     return lseek(reader->fd, size - unread, SEEK_CUR) >= 0;
 }
 
@@ -171,6 +178,7 @@ static int read_file(struct reader *reader, const char *own, const char *name,
         return fd == -ENOENT ? 0 : -EBADMSG;
     reader->fd = fd;
     reader->at = reader->end = 0;
+    reader->exhausted = false;
     return read_entries(reader, visit, context);
 }
 
