@@ -4,6 +4,7 @@
 #include "authority/lifetime.h"
 #include "base/format.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "crypto/canonical.h"
 #include "crypto/jws.h"
 
@@ -114,11 +115,6 @@ static int unpack(json_t *json, struct claims *claims, struct asb_error *error)
     return asb_lifetime_check(claims->issued, claims->expires, error);
 }
 
-static bool same_text(const char *one, const char *other)
-{
-    return one && other ? strcmp(one, other) == 0 : one == other;
-}
-
 static int check_place(const struct claims *claims, const struct asb_public_key *signer,
                        const struct asb_grant *grant, struct asb_error *error)
 {
@@ -141,11 +137,11 @@ static int check_place(const struct claims *claims, const struct asb_public_key 
                         "it is not signed by the holder of the link before: it is foreign to this "
                         "chain");
     asb_base64url_32(parent->hash, text);
-    if (!same_text(claims->parent_hash, text))
+    if (!asb_text_same(claims->parent_hash, text))
         return asb_fail(error, EBADMSG, "it names another parent: it is foreign to this chain");
-    if (!same_text(claims->principal, grant->principal) ||
-        !same_text(claims->deployer, grant->deployer) ||
-        !same_text(claims->purpose, grant->purpose))
+    if (!asb_text_same(claims->principal, grant->principal) ||
+        !asb_text_same(claims->deployer, grant->deployer) ||
+        !asb_text_same(claims->purpose, grant->purpose))
         return asb_fail(error, EBADMSG, "it changes the principal, deployer or purpose");
     return 0;
 }
@@ -219,7 +215,7 @@ static int read_scope(struct asb_scope *scope, json_t *json, const struct asb_si
     json_t *budget = json_object_get(json, "max_actions");
     int result = 0;
 
-    if (!same_text(json_string_value(json_object_get(json, "type")), ASB_SCOPE_FORMAT) ||
+    if (!asb_text_same(json_string_value(json_object_get(json, "type")), ASB_SCOPE_FORMAT) ||
         json_object_size(json) != 1U + ASB_RIGHT_COUNT + (budget != NULL))
         return asb_fail(error, EBADMSG, "its scope is not just an " ASB_SCOPE_FORMAT);
     scope->max_actions = budget ? json_integer_value(budget) : ASB_UNSET;

@@ -18,6 +18,11 @@ bool asb_text_ends(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+bool asb_text_same(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
 bool asb_text_among(const char *text, const char *const *patterns)
 {
     for (; *patterns; patterns++) {

@@ -9,6 +9,9 @@
 bool asb_text_starts(const char *text, const char *prefix);
 bool asb_text_ends(const char *text, const char *suffix);
 
+/* Either may be NULL, which is the same only as NULL. */
+bool asb_text_same(const char *one, const char *other);
+
 /* Whether `text` matches one of the fnmatch(3) patterns in a table that ends with NULL. */
 bool asb_text_among(const char *text, const char *const *patterns);
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "ledger/replay.h"
 #include "ledger/store.h"
 
@@ -71,25 +72,20 @@ static int strike_head(void *context, const struct asb_event *event)
     return 0;
 }
 
-static bool same_text(const char *one, const char *other)
-{
-    return one && other ? strcmp(one, other) == 0 : one == other;
-}
-
 static bool same_terms(const struct asb_run_terms *one, const struct asb_run_terms *other)
 {
     size_t links = 0;
 
     while (one->grant && other->grant && one->grant[links] &&
-           same_text(one->grant[links], other->grant[links]))
+           asb_text_same(one->grant[links], other->grant[links]))
         links++;
     for (enum asb_role role = 0; role < ASB_ROLE_COUNT; role++)
-        if (!same_text(one->identity.names[role].text, other->identity.names[role].text) ||
+        if (!asb_text_same(one->identity.names[role].text, other->identity.names[role].text) ||
             one->identity.names[role].proof != other->identity.names[role].proof)
             return false;
-    return same_text(one->grant ? one->grant[links] : NULL,
-                     other->grant ? other->grant[links] : NULL) &&
-           same_text(one->plan, other->plan);
+    return asb_text_same(one->grant ? one->grant[links] : NULL,
+                         other->grant ? other->grant[links] : NULL) &&
+           asb_text_same(one->plan, other->plan);
 }
 
 /* Replay shows that a child kept to its ancestors' terms, and this that they were the real ones. */
@@ -102,7 +98,7 @@ static bool has_true_ancestors(const struct parent *parent, const struct asb_run
     if (!find(&parent->policies, claimed->policy_hash) || !same_terms(claimed++, &run->terms))
         return false;
     for (const struct asb_run_terms *real = run->ancestors; real && real->policy; real++, claimed++)
-        if (!same_text(claimed->policy_hash, real->policy_hash) || !same_terms(claimed, real))
+        if (!asb_text_same(claimed->policy_hash, real->policy_hash) || !same_terms(claimed, real))
             return false;
     return true;
 }
@@ -118,7 +114,7 @@ static int check_link(struct parent *parent, const struct asb_record *child, con
         return asb_fail(error, EBADMSG, "it was not signed by its parent's key");
     if (root[0] && strcmp(root, hex) != 0)
         return asb_fail(error, EBADMSG, "its root is not the one that its parent recorded");
-    if (!same_text(child->run.parent, parent->record->run.id) || !child->run.parent_head)
+    if (!asb_text_same(child->run.parent, parent->record->run.id) || !child->run.parent_head)
         return asb_fail(error, EBADMSG, "it does not name its parent");
     if (!has_true_ancestors(parent, child->run.ancestors))
         return asb_fail(error, EBADMSG, "it was not bound by its parent's policy, grant and plan");

@@ -1,5 +1,6 @@
 #include "ledger/terms.h"
 
+#include "base/text.h"
 #include "decide/rules.h"
 #include "policy/archive.h"
 #include "policy/plan.h"
@@ -63,11 +64,6 @@ int asb_terms_capture(const struct asb_context *context, struct asb_run_facts *f
     return result;
 }
 
-static bool same_text(const char *one, const char *other)
-{
-    return one && other ? strcmp(one, other) == 0 : one == other;
-}
-
 static bool has_lineage(const struct asb_grant *grant, const char *rest)
 {
     for (size_t i = 0; rest && i < grant->count; i++) {
@@ -96,13 +92,13 @@ static int check_names(const struct asb_identity *identity, const struct asb_gra
 
     for (enum asb_role role = 0; role < ASB_ROLE_COUNT; role++)
         if (identity->names[role].proof == ASB_PROOF_GRANT &&
-            !same_text(identity->names[role].text, signed_names[role]))
+            !asb_text_same(identity->names[role].text, signed_names[role]))
             return asb_fail(error, EBADMSG, "its grant does not prove the %s that it names",
                             asb_role_name(role));
     if (!grant || identity->names[ASB_ROLE_PRINCIPAL].proof != ASB_PROOF_GRANT)
         return 0;
     asb_public_key_id(&grant->root, root);
-    if (!same_text(identity->voucher, root))
+    if (!asb_text_same(identity->voucher, root))
         return asb_fail(error, EBADMSG, "its grant is not from the key that it names");
     return 0;
 }
@@ -141,7 +137,7 @@ int asb_terms_load_policy(const char *text, const char *hash, struct asb_policy 
 
     if (result < 0)
         return blame(result, "policy", error);
-    if (same_text((*policy)->hash, hash))
+    if (asb_text_same((*policy)->hash, hash))
         return 0;
     asb_policy_free(policy);
     return asb_fail(error, EBADMSG, "its policy does not have the recorded hash");

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/places.h"
+#include "run/planted.h"
 #include "run/toolchains.h"
 
 #include <errno.h>
@@ -11,10 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    MAX_LINKS = 40 /* the kernel's */
-};
 
 static int add_exposure(struct asb_exposures *exposures, const char *named, const char *real,
                         const char *root, bool writable)
@@ -58,36 +55,6 @@ static bool is_too_wide(const struct asb_layout *layout, const char *real)
            asb_text_among(real, asb_shared_folders());
 }
 
-/* Whether resolving `named` looks into the workspace, where a run may have planted a link. */
-static bool leads_through(const char *workspace, const char *named)
-{
-    char rest[PATH_MAX];
-    char target[PATH_MAX];
-    char at[PATH_MAX] = "/";
-    int links = 0;
-
-    stpcpy(rest, named);
-    for (char *next = rest; next;) {
-        if (asb_path_join(at, at, strsep(&next, "/")) < 0)
-            return true;
-        asb_path_normalise(at);
-        if (asb_path_below(at, workspace))
-            return true;
-        ssize_t length = readlink(at, target, sizeof target - 1);
-        if (length < 0)
-            continue;
-        target[length] = '\0';
-        if (++links > MAX_LINKS ||
-            asb_path_join(target, target, next ? next + strspn(next, "/") : "") < 0)
-            return true;
-        asb_path_cut(at);
-        if (target[0] == '/')
-            stpcpy(at, "/");
-        next = memcpy(rest, target, sizeof rest);
-    }
-    return false;
-}
-
 static bool is_exposed(const struct asb_exposures *exposures, const char *named)
 {
     for (size_t i = 0; i < exposures->count; i++)
@@ -110,7 +77,7 @@ int asb_survey_add_toolchain(struct asb_survey *survey, const char *spelled)
     if (asb_path_below(named, layout->workspace) ||
         (system && (system->essential || asb_path_below("/usr/local", named))) ||
         access(named, F_OK) < 0 || !realpath(named, real) || is_too_wide(layout, real) ||
-        (strcmp(named, real) != 0 && leads_through(layout->workspace, named)))
+        (strcmp(named, real) != 0 && asb_leads_through(layout->workspace, named)))
         return 0;
     for (size_t i = 0; i < layout->toolchains.count; i++)
         if (asb_path_below(real, layout->toolchains.items[i]) &&
