@@ -15,7 +15,7 @@ set(joined
     git:git_config,git_index,lines
     glob:glob,patterns
     grant:grant,token,license
-    hook:tool_call,args,settings
+    hook:tool_call,args,settings,carryover
     import:import,client_file
     ingest:ingest,proof,backup,route
     mcp:mcp,json,event_stream

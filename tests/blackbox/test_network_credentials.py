@@ -72,6 +72,8 @@ def test_an_audit_gives_no_value_to_another_host_behind_the_same_name(one_online
         ({"command": ["sh", "-c", "echo long-enough; exit 3"]}, "exit code 3"),
         ({"command": ["sh", "-c", "sleep 100; :"]}, "did not end in time"),
         ({"command": ["planted"]}, "command not found"),
+        ({"command": ["linked"]}, "command not found"),
+        ({"command": ["{root}/workspace/.venv/bin/linked"]}, "a sandbox can change"),
         ({"command": ["{root}/workspace/planted"]}, "a sandbox can change"),
         ({"command": ["sh", "{root}/workspace/planted"]}, "a sandbox can change"),
     ],
@@ -83,7 +85,9 @@ def test_a_bad_source_is_an_error_before_anything_runs(one_jail, source, message
         return value.format(root=one_jail.root)
 
     one_jail.put("planted", "#!/bin/sh\necho planted-value\n").chmod(0o755)
-    one_jail.env["PATH"] += f":{one_jail.workspace}:."
+    one_jail.env["PATH"] += f":{one_jail.workspace}:.:{one_jail.workspace}/.venv/bin"
+    one_jail.put(one_jail.home / "other/bin/linked", "#!/bin/sh\necho linked-value\n").chmod(0o755)
+    (one_jail.workspace / ".venv").symlink_to(one_jail.home / "other")
     if "in time" in message:
         one_jail.env["AGENT_SANDBOX_PROXY_PATIENCE_MS"] = "100"
     entry = {"env": "ONE", "hosts": API} | {key: placed(value) for key, value in source.items()}
