@@ -150,14 +150,13 @@ static int open_mandate(struct rehearsal *rehearsal, const struct asb_arguments 
     const char *const *given = arguments->options;
     const struct asb_policy_context *loaded = &rehearsal->loaded;
     const struct asb_list *secrets = &rehearsal->mandate.secret_files;
-    struct asb_site site = {loaded->place.workspace, loaded->place.home};
     struct asb_mandate_request wanted = {
         .grant = given[GRANT], .trust = &arguments->repeated[TRUST], .id_token = given[ID_TOKEN]};
 
     memcpy(wanted.names, given + NAMES, sizeof wanted.names);
     wanted.planned_purpose = rehearsal->plan ? asb_plan_purpose(rehearsal->plan) : NULL;
-    int result = asb_mandate_open(&rehearsal->mandate, &wanted, loaded->policy, &site,
-                                  &loaded->state, error);
+    int result = asb_mandate_open(&rehearsal->mandate, &wanted, loaded->policy,
+                                  &rehearsal->survey.layout, &loaded->state, error);
     for (size_t i = 0; result == 0 && i < secrets->count; i++)
         if (asb_list_add(&rehearsal->survey.layout.secrets, secrets->items[i]) < 0)
             result = asb_fail_system(error, ENOMEM, "cannot keep the grant");

@@ -3,6 +3,9 @@
 #include "base/file.h"
 #include "cli/exec.h"
 #include "cli/license.h"
+#include "decide/planted.h"
+#include "policy/conduct.h"
+#include "policy/network.h"
 #include "run/child_client.h"
 #include "run/closing.h"
 #include "run/environment.h"
@@ -64,6 +67,17 @@ static void warn_of_foreign_workspace(const char *workspace)
             status.st_uid);
 }
 
+/* The proxy alone is no cause for it once the policy names the authorities. */
+static void warn_of_planted_authorities(const struct asb_run *run)
+{
+    bool matters = (run->desk && !run->policy->network->ca_file) || run->cloud.count > 0 ||
+                   run->unconfined || (run->policy->conduct->scan.stages & ASB_STAGE_JUDGE);
+    const char *name = matters ? asb_planted_authorities(&run->context) : NULL;
+
+    if (name)
+        asb_cli_say("%s" ASB_PLANTED_ADVICE, name);
+}
+
 static void show_progress(int percent)
 {
     if (percent < 100)
@@ -83,6 +97,7 @@ static int run_once(const struct asb_run_request *request, const struct asb_cli_
     for (size_t i = 0; i < run->policy->notices.count; i++)
         asb_cli_say("%s", run->policy->notices.items[i]);
     warn_of_foreign_workspace(run->place.workspace);
+    warn_of_planted_authorities(run);
     run->progress = isatty(STDERR_FILENO) ? show_progress : NULL;
 
     int exit_code = task->perform(run, task, &error);

@@ -5,6 +5,7 @@
 #include "cli/batch.h"
 #include "cli/filter.h"
 #include "cli/verbs.h"
+#include "decide/planted.h"
 #include "policy/conduct.h"
 #include "screen/model.h"
 #include "screen/scan_report.h"
@@ -207,6 +208,19 @@ static int set_up(const struct asb_arguments *arguments)
     return asb_cli_print(&out, ASB_EXIT_OK);
 }
 
+static int open_screen(struct scanner *scanner, struct asb_error *error)
+{
+    const struct asb_place *place = &scanner->context.place;
+    const struct asb_layout layout = {place->workspace, place->home};
+    const struct asb_context context = {scanner->context.policy, &layout};
+    int result = asb_screen_new(&context, scanner->scrubber, &scanner->screen, error);
+    const char *ignored = result == 0 ? asb_screen_distrusted(scanner->screen) : NULL;
+
+    if (ignored)
+        asb_cli_say("%s" ASB_PLANTED_ADVICE, ignored);
+    return result;
+}
+
 static int run(const struct asb_arguments *arguments)
 {
     const char *const *given = arguments->options;
@@ -222,7 +236,7 @@ static int run(const struct asb_arguments *arguments)
     if (given[SETUP])
         return set_up(arguments);
     if (asb_filter_open(&scanner.context, given[POLICY], &scanner.scrubber, &error) < 0 ||
-        asb_screen_open(scanner.context.policy, scanner.scrubber, &scanner.screen, &error) < 0)
+        open_screen(&scanner, &error) < 0)
         return asb_cli_fail(&error, ASB_EXIT_USAGE);
     return scan_input(&scanner, arguments);
 }

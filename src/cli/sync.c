@@ -71,7 +71,7 @@ static void deliver(void *context, const struct asb_recipient *to)
     struct errand *errand = context;
     bool named = asb_recipient_equal(to, &errand->server);
     struct asb_error error;
-    int result = asb_courier_open(&courier, &errand->state, named ? &errand->server : to,
+    int result = asb_courier_open(&courier, NULL, &errand->state, named ? &errand->server : to,
                                   named ? errand->server_key : NULL, &error);
 
     courier.insistent = true;

@@ -6,6 +6,7 @@
 #include "base/packet.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "decide/planted.h"
 #include "fleet/pin.h"
 #include "fleet/proof.h"
 
@@ -21,19 +22,6 @@ enum {
     PATIENCE_MAX_MS = 30000,
     SMALL_JOURNAL = 1 << 20,
 };
-
-static int choose_environment(struct asb_list *environment)
-{
-    static const char *const patterns[] = {
-        "https_proxy=*",   "HTTPS_PROXY=*",  "no_proxy=*",       "NO_PROXY=*",
-        "SSL_CERT_FILE=*", "SSL_CERT_DIR=*", "CURL_CA_BUNDLE=*", NULL};
-    int result = 0;
-
-    for (char **entry = environ; result == 0 && *entry; entry++)
-        if (asb_text_among(*entry, patterns))
-            result = asb_list_add(environment, *entry);
-    return result;
-}
 
 static int make_pair(int *near, int *far)
 {
@@ -77,10 +65,10 @@ void asb_courier_stop(struct asb_courier *courier)
 
 int asb_courier_start(struct asb_courier *courier, struct asb_error *error)
 {
-    ASB_AUTO(asb_list_release) struct asb_list environment = {0};
-    ASB_AUTO_CLOSE int channel = choose_environment(&environment) ?: prepare_channel(courier);
-    pid_t pid = channel < 0 ? asb_fail_system(error, channel, "cannot start the courier")
-                            : asb_helper_start("courier", channel, environment.items, error);
+    ASB_AUTO_CLOSE int channel = prepare_channel(courier);
+    pid_t pid = channel < 0
+                    ? asb_fail_system(error, channel, "cannot start the courier")
+                    : asb_helper_start("courier", channel, courier->environment.items, error);
 
     if (pid >= 0 && (courier->process = asb_process_hold(pid)) >= 0)
         return 0;
@@ -100,9 +88,9 @@ static int learn_key(struct asb_courier *courier, const char *given, struct asb_
     return result < 0 ? result : 0;
 }
 
-int asb_courier_open(struct asb_courier *courier, const struct asb_state *state,
-                     const struct asb_recipient *to, const char *server_key,
-                     struct asb_error *error)
+int asb_courier_open(struct asb_courier *courier, const struct asb_context *context,
+                     const struct asb_state *state, const struct asb_recipient *to,
+                     const char *server_key, struct asb_error *error)
 {
     *courier = (struct asb_courier){
         state,          *to, asb_spool_open(state, to, error), -1, {-1, -1, -1}, PATIENCE_MS,
@@ -111,6 +99,8 @@ int asb_courier_open(struct asb_courier *courier, const struct asb_state *state,
                  : to->kind == ASB_RECIPIENT_SERVER ? learn_key(courier, server_key, error)
                                                     : 0;
 
+    if (result == 0 && asb_variables_pass_https(context, &courier->environment) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot start the courier");
     return result < 0 ? result : asb_courier_start(courier, error);
 }
 
@@ -266,6 +256,7 @@ int asb_courier_serve_round(struct asb_courier *courier)
 
 void asb_courier_close(struct asb_courier *courier)
 {
+    asb_list_release(&courier->environment);
     asb_courier_stop(courier);
     asb_list_release(&courier->backlog);
     asb_state_release(&courier->memory);

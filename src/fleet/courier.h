@@ -3,6 +3,7 @@
 #pragma once
 
 #include "crypto/key.h"
+#include "decide/decide.h"
 #include "fleet/spool.h"
 
 /* Every text in it may quote hostile bytes. */
@@ -18,6 +19,7 @@ struct asb_courier {
     struct asb_state memory; /* see pin.h */
     struct asb_public_key key;
     bool key_known;
+    struct asb_list environment; /* of its process */
 
     /* The round of the backlog. */
     bool insistent; /* it also tries what was refused before */
@@ -33,11 +35,11 @@ struct asb_courier {
 
 /*
  * Prepares a courier for `to`, and starts its process. `server_key` is as the user gave it, or
- * NULL. Close it even on failure.
+ * NULL, as is `context` outside a run. Close it even on failure.
  */
-ASB_MUST_CHECK int asb_courier_open(struct asb_courier *courier, const struct asb_state *state,
-                                    const struct asb_recipient *to, const char *server_key,
-                                    struct asb_error *error);
+ASB_MUST_CHECK int asb_courier_open(struct asb_courier *courier, const struct asb_context *context,
+                                    const struct asb_state *state, const struct asb_recipient *to,
+                                    const char *server_key, struct asb_error *error);
 
 /* Ends its process, its lanes and any round. */
 void asb_courier_stop(struct asb_courier *courier);

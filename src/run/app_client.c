@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "decide/planted.h"
 #include "run/control_client.h"
 
 #include <poll.h>
@@ -19,7 +20,8 @@ enum {
 };
 
 /* The daemon outlives whoever starts it, so it takes along none of their secrets. */
-static int inherit(const struct asb_state *state, struct asb_list *environment)
+static int inherit(const struct asb_state *state, const struct asb_context *context,
+                   struct asb_list *environment)
 {
     static const char *const kept[] = {"HOME=*",
                                        "PATH=*",
@@ -37,15 +39,12 @@ static int inherit(const struct asb_state *state, struct asb_list *environment)
                                        "AGENT_SANDBOX_LANDLOCK_ABI=*",
                                        "AGENT_SANDBOX_SIGNING_KEY=*",
                                        NULL};
-    int result = asb_list_format(environment, "AGENT_SANDBOX_HOME=%s", state->path);
 
-    for (char **variable = environ; result == 0 && *variable; variable++)
-        if (asb_text_among(*variable, kept))
-            result = asb_list_add(environment, *variable);
-    return result;
+    return asb_list_format(environment, "AGENT_SANDBOX_HOME=%s", state->path)
+               ?: asb_variables_pass(context, kept, environment);
 }
 
-static pid_t spawn(const struct asb_state *state, int complaints)
+static pid_t spawn(const struct asb_state *state, const struct asb_context *context, int complaints)
 {
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
     char program[PATH_MAX];
@@ -54,7 +53,7 @@ static pid_t spawn(const struct asb_state *state, int complaints)
     posix_spawn_file_actions_t files;
     pid_t pid = -1;
 
-    if (!realpath("/proc/self/exe", program) || inherit(state, &environment) < 0)
+    if (!realpath("/proc/self/exe", program) || inherit(state, context, &environment) < 0)
         return -errno;
     posix_spawn_file_actions_init(&files);
     int result = posix_spawn_file_actions_adddup2(&files, complaints, STDERR_FILENO);
@@ -66,7 +65,8 @@ static pid_t spawn(const struct asb_state *state, int complaints)
 }
 
 /* Returns once it listens, or has found that another holds the lock. */
-static int start_daemon(const struct asb_state *state, struct asb_error *error)
+static int start_daemon(const struct asb_state *state, const struct asb_context *context,
+                        struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer said = {.limit = sizeof error->message};
     int ends[2];
@@ -74,7 +74,7 @@ static int start_daemon(const struct asb_state *state, struct asb_error *error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return asb_fail_system(error, errno, "cannot start the daemon");
     ASB_AUTO_CLOSE int complaints = ends[0];
-    pid_t pid = spawn(state, ends[1]);
+    pid_t pid = spawn(state, context, ends[1]);
 
     close(ends[1]);
     if (pid < 0)
@@ -97,13 +97,14 @@ static int dial(const struct asb_state *state)
     return connection == -ENOENT || connection == -ECONNREFUSED ? -ESRCH : connection;
 }
 
-int asb_daemon_connect(const struct asb_state *state, bool start, struct asb_error *error)
+static int reach(const struct asb_state *state, const struct asb_context *context, bool start,
+                 struct asb_error *error)
 {
     int64_t deadline = asb_clock_ms(CLOCK_MONOTONIC) + PATIENCE_MS;
     int connection = dial(state);
 
     while (connection == -ESRCH && start && asb_clock_ms(CLOCK_MONOTONIC) < deadline) {
-        if (start_daemon(state, error) < 0)
+        if (start_daemon(state, context, error) < 0)
             return -EIO;
         connection = dial(state);
         if (connection == -ESRCH)
@@ -115,6 +116,17 @@ int asb_daemon_connect(const struct asb_state *state, bool start, struct asb_err
                         "'agent-sandbox appstore daemon --detach'");
     return connection < 0 ? asb_fail_system(error, connection, "cannot reach the daemon")
                           : connection;
+}
+
+int asb_daemon_connect(const struct asb_state *state, bool start, struct asb_error *error)
+{
+    return reach(state, NULL, start, error);
+}
+
+int asb_daemon_summon(const struct asb_state *state, const struct asb_context *context,
+                      struct asb_error *error)
+{
+    return reach(state, context, true, error);
 }
 
 bool asb_connection_lasts(int *connection)

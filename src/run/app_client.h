@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/state.h"
+#include "decide/decide.h"
 #include "wire/envelope.h"
 
 /* In the state folder. */
@@ -20,6 +21,10 @@
 /* Connects to the daemon. If none runs, it starts one if `start` says so, or fails with -ESRCH. */
 ASB_MUST_CHECK int asb_daemon_connect(const struct asb_state *state, bool start,
                                       struct asb_error *error);
+
+/* The same for a run. A daemon that it starts gets no variable that its sandbox could bend. */
+ASB_MUST_CHECK int asb_daemon_summon(const struct asb_state *state,
+                                     const struct asb_context *context, struct asb_error *error);
 
 /* Whether a kept connection, which may be -1, can take a request. If not, it is closed. */
 bool asb_connection_lasts(int *connection);

@@ -67,7 +67,7 @@ static int welcome(struct asb_app_desk *desk, int connection, struct asb_error *
     if (!seat)
         return asb_fail(error, EAGAIN, "a run may have %d connections to apps", VISITS_MAX);
     if (!run->app && !desk->screen &&
-        asb_screen_open(run->policy, run->scrubber, &desk->screen, error) < 0)
+        asb_screen_new(&run->context, run->scrubber, &desk->screen, error) < 0)
         return -EIO;
     seat->visit = (struct asb_app_visit){run, desk->screen, &desk->line, connection};
     int result = asb_thread_start(&seat->thread, attend, &seat->visit);
@@ -104,7 +104,7 @@ static int summon_daemon(const struct asb_run *run)
 
     if (prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
         return -errno;
-    int connection = asb_daemon_connect(&run->state, true, &ignored);
+    int connection = asb_daemon_summon(&run->state, &run->context, &ignored);
 
     asb_close(&connection);
     return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? -errno : 0;

@@ -1,11 +1,13 @@
 #include "run/authority.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "decide/history.h"
 #include "policy/plan.h"
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* What is not there, or is a pipe, needs no guard. */
 static int guard(struct asb_list *list, const char *path)
@@ -13,6 +15,43 @@ static int guard(struct asb_list *list, const char *path)
     char real[PATH_MAX];
 
     return realpath(path, real) ? asb_list_add(list, real) : 0;
+}
+
+/*
+ * What `path` leads to is guarded already. But a link on the way, were it replaced, would hand the
+ * next run another file or folder by the same name.
+ */
+static int seal_name(struct asb_layout *layout, const char *path)
+{
+    char named[PATH_MAX];
+    char real[PATH_MAX];
+
+    /* First, since `path` may be the text of a key, which must not be copied. */
+    if (!path || access(path, F_OK) < 0 || !realpath(path, real) || !getcwd(named, sizeof named) ||
+        asb_path_join(named, named, path) < 0)
+        return 0;
+    asb_path_normalise(named);
+    return strcmp(named, real) != 0 && asb_path_below(named, layout->workspace)
+               ? asb_list_add(&layout->sealed, named)
+               : 0;
+}
+
+static int seal_names(struct asb_layout *layout, const struct asb_run_request *request)
+{
+    const char *xdg = getenv("XDG_STATE_HOME");
+    char state[PATH_MAX];
+    const char *const names[] = {
+        request->plan_text ? NULL : request->plan,
+        request->cloud.server_key,
+        getenv(ASB_KEY_VARIABLE),
+        getenv("AGENT_SANDBOX_HOME"),
+        xdg && asb_path_join(state, xdg, "agent-sandbox") == 0 ? state : NULL,
+    };
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < ASB_COUNT(names); i++)
+        result = seal_name(layout, names[i]);
+    return result;
 }
 
 int asb_authority_guard_pair(struct asb_layout *layout, const char *public_file)
@@ -74,16 +113,18 @@ static int load_plan(struct asb_run *run, const struct asb_run_request *request,
 int asb_authority_open(struct asb_run *run, const struct asb_run_request *request,
                        struct asb_error *error)
 {
-    struct asb_site site = {run->place.workspace, run->place.home};
     struct asb_mandate_request wanted = request->mandate;
     int result = request->plan ? load_plan(run, request, error) : 0;
 
+    if (result == 0 && seal_names(&run->survey.layout, request) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot prepare the run");
     for (size_t i = 0; request->tokens && i < request->tokens->count; i++)
         asb_buffer_format(&run->tokens, "%s\n", request->tokens->items[i]);
     wanted.planned_purpose = run->plan ? asb_plan_purpose(run->plan) : NULL;
     run->grant_file = wanted.grant;
     if (result == 0)
-        result = asb_mandate_open(&run->mandate, &wanted, run->policy, &site, &run->state, error);
+        result = asb_mandate_open(&run->mandate, &wanted, run->policy, &run->survey.layout,
+                                  &run->state, error);
     return result < 0 ? result : asb_authority_complete(run, error);
 }
 

@@ -98,7 +98,8 @@ static int add_route(struct asb_run *run, const struct asb_recipient *to, const 
     if (!cloud->routes && !(cloud->routes = calloc(1 + ASB_WEBHOOKS_MAX, sizeof *cloud->routes)))
         return asb_fail_system(error, ENOMEM, "cannot start the courier");
     struct asb_cloud_route *route = &cloud->routes[cloud->count++];
-    int result = asb_courier_open(&route->courier, &run->state, to, server_key, error);
+    int result =
+        asb_courier_open(&route->courier, &run->context, &run->state, to, server_key, error);
 
     route->own = (struct asb_watch){-1, 0, on_outcome, route};
     route->backlog = (struct asb_watch){-1, 0, on_backlog, route};

@@ -20,6 +20,7 @@ struct opening {
     const struct asb_identity_settings *settings;
     const struct asb_site *site;
     const struct asb_state *state;
+    const struct asb_context *context;
 };
 
 /* Sets *kept to a copy of `text` that the mandate owns, or to NULL. */
@@ -137,7 +138,7 @@ static int take_token(struct asb_mandate *mandate, const struct opening *opening
     int result = settings->key_set ? guard(mandate, settings->key_set, false, error) : 0;
 
     if (result == 0)
-        result = asb_id_token_check(token, settings, &principal, error);
+        result = asb_id_token_check(opening->context, token, settings, &principal, error);
     if (result == 0)
         result = prove(mandate, opening, ASB_ROLE_PRINCIPAL,
                        (struct asb_name){principal.data, ASB_PROOF_OIDC}, error);
@@ -290,11 +291,13 @@ static int check_demands(struct asb_mandate *mandate, const struct asb_identity_
 }
 
 int asb_mandate_open(struct asb_mandate *mandate, const struct asb_mandate_request *request,
-                     const struct asb_policy *policy, const struct asb_site *site,
+                     const struct asb_policy *policy, const struct asb_layout *layout,
                      const struct asb_state *state, struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer token = {0};
-    const struct opening opening = {request, &policy->identity, site, state};
+    const struct asb_site site = {layout->workspace, layout->home};
+    const struct asb_context context = {policy, layout};
+    const struct opening opening = {request, &policy->identity, &site, state, &context};
     int result = asb_id_token_take(request->id_token, &token, error);
 
     if (result == 0)

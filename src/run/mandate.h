@@ -3,6 +3,7 @@
 
 #include "authority/account.h"
 #include "authority/identity.h"
+#include "decide/decide.h"
 #include "policy/policy.h"
 
 #include <sys/types.h>
@@ -50,8 +51,9 @@ struct asb_mandate {
  */
 ASB_MUST_CHECK int asb_mandate_open(struct asb_mandate *mandate,
                                     const struct asb_mandate_request *request,
-                                    const struct asb_policy *policy, const struct asb_site *site,
-                                    const struct asb_state *state, struct asb_error *error);
+                                    const struct asb_policy *policy,
+                                    const struct asb_layout *layout, const struct asb_state *state,
+                                    struct asb_error *error);
 
 /* What a sandbox asks for its sub-agent. None of it is trusted. */
 struct asb_mandate_wish {

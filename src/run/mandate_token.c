@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/packet.h"
 #include "base/text.h"
+#include "decide/planted.h"
 #include "oidc/protocol.h"
 #include "run/mandate.h"
 
@@ -64,23 +65,17 @@ static void write_question(struct asb_buffer *out, const struct asb_buffer *toke
     asb_buffer_add_byte(out, '}');
 }
 
-static pid_t start_helper(int channel, struct asb_error *error)
+static pid_t start_helper(const struct asb_context *context, int channel, struct asb_error *error)
 {
-    static const char *const passed[] = {"SSL_CERT_FILE", "SSL_CERT_DIR", "https_proxy",
-                                         "HTTPS_PROXY",   "no_proxy",     "NO_PROXY"};
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
 
-    for (size_t i = 0; i < ASB_COUNT(passed); i++) {
-        const char *value = getenv(passed[i]);
-
-        if (value && asb_list_format(&environment, "%s=%s", passed[i], value) < 0)
-            return asb_fail_system(error, ENOMEM, "cannot check the ID token");
-    }
+    if (asb_variables_pass_https(context, &environment) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot check the ID token");
     return asb_helper_start("oidc", channel, environment.items, error);
 }
 
-static int exchange(const struct asb_buffer *question, struct asb_buffer *answer,
-                    struct asb_error *error)
+static int exchange(const struct asb_context *context, const struct asb_buffer *question,
+                    struct asb_buffer *answer, struct asb_error *error)
 {
     /* Long enough for its two fetches to time out by themselves. */
     const struct timeval patience = {.tv_sec = (time_t)3 * ASB_OIDC_FETCH_SECONDS};
@@ -90,7 +85,7 @@ static int exchange(const struct asb_buffer *question, struct asb_buffer *answer
     if (!room || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return asb_fail_system(error, errno, "cannot check the ID token");
     ASB_AUTO_CLOSE int channel = ends[0];
-    pid_t helper = start_helper(ends[1], error);
+    pid_t helper = start_helper(context, ends[1], error);
     close(ends[1]);
     if (helper < 0)
         return helper;
@@ -109,14 +104,21 @@ static int exchange(const struct asb_buffer *question, struct asb_buffer *answer
     return 0;
 }
 
-static int read_answer(json_t *answer, struct asb_buffer *principal, struct asb_error *error)
+static int read_answer(const struct asb_context *context, json_t *answer,
+                       struct asb_buffer *principal, struct asb_error *error)
 {
     const char *text;
 
     if (json_unpack(answer, "{ss !}", "refused", &text) == 0)
         return asb_fail(error, EKEYREJECTED, "%s", text);
-    if (json_unpack(answer, "{ss !}", "failed", &text) == 0)
-        return asb_fail(error, EIO, "cannot check the ID token: %s", text);
+    if (json_unpack(answer, "{ss !}", "failed", &text) == 0) {
+        const char *ignored = asb_planted_authorities(context);
+
+        return ignored
+                   ? asb_fail(error, EIO, "cannot check the ID token: %s; %s" ASB_PLANTED_ADVICE,
+                              text, ignored)
+                   : asb_fail(error, EIO, "cannot check the ID token: %s", text);
+    }
     if (json_unpack(answer, "{ss !}", "principal", &text) < 0)
         return asb_fail(error, EPROTO, "agent-sandbox-oidc is of another version");
     asb_buffer_add_text(principal, text);
@@ -124,8 +126,9 @@ static int read_answer(json_t *answer, struct asb_buffer *principal, struct asb_
                                                                                      : 0;
 }
 
-int asb_id_token_check(const struct asb_buffer *token, const struct asb_identity_settings *settings,
-                       struct asb_buffer *principal, struct asb_error *error)
+int asb_id_token_check(const struct asb_context *context, const struct asb_buffer *token,
+                       const struct asb_identity_settings *settings, struct asb_buffer *principal,
+                       struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer question = {.limit = ASB_OIDC_PACKET_LIMIT};
     ASB_AUTO(asb_buffer_release) struct asb_buffer answer = {0};
@@ -137,11 +140,11 @@ int asb_id_token_check(const struct asb_buffer *token, const struct asb_identity
     write_question(&question, token, settings);
     if (question.status < 0)
         return asb_fail_system(error, question.status, "cannot use the policy's identity section");
-    int result = exchange(&question, &answer, error);
+    int result = exchange(context, &question, &answer, error);
     if (result < 0)
         return result;
     json_t *json = json_loadb(answer.data, answer.length, 0, NULL);
-    result = read_answer(json, principal, error);
+    result = read_answer(context, json, principal, error);
     json_decref(json);
     return result;
 }

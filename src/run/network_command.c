@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/planted.h"
 #include "wire/errand.h"
 
 #include <fcntl.h>
@@ -14,56 +15,68 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-static bool is_writable(const struct asb_context *context, const char *path)
+/* Finds `name` among the folders of the PATH in `environment`. */
+static void search(const struct asb_list *environment, const char *name, char program[PATH_MAX])
 {
-    struct asb_action action = {ASB_ACTION_FILE_WRITE, path};
+    const char *path = "/usr/local/bin:/usr/bin:/bin";
 
-    return asb_path_below(path, context->layout->workspace) ||
-           asb_decide(context, &action).verdict != ASB_VERDICT_DENY;
+    for (size_t i = environment->count; i-- > 0;)
+        if (asb_text_starts(environment->items[i], "PATH="))
+            path = environment->items[i] + strlen("PATH=");
+    ASB_AUTO_FREE char *folders = strdup(path);
+
+    for (char *rest = folders; rest;)
+        if (asb_path_join(program, strsep(&rest, ":"), name) == 0 && access(program, X_OK) == 0)
+            return;
+    program[0] = '\0';
 }
 
-bool asb_is_within_reach(const struct asb_context *context, const char *path)
+static bool is_ours(const char *entry)
 {
-    char folder[PATH_MAX];
-    char real[PATH_MAX];
+    static const char *const ours[] = {"PWD=*", "OLDPWD=*", "_=*", "AGENT_SANDBOX_*", NULL};
 
-    if (asb_path_join(folder, path, "") < 0)
-        return true;
-    asb_path_cut(folder);
-    if (realpath(folder, real) && asb_path_below(real, context->layout->workspace))
-        return true;
-    return realpath(path, real) && !asb_path_below(real, "/dev") && is_writable(context, real);
+    return asb_text_among(entry, ours);
 }
 
-/* Appends the folders of PATH that no sandbox can fill, and finds `name` among them. */
-static void search(const struct asb_context *context, const char *name, struct asb_buffer *path,
-                   char program[PATH_MAX])
+/* Any variable may lead to code, as PYTHONPATH does, or to settings that name some. */
+static int choose_environment(const struct asb_context *context, struct asb_list *environment)
 {
-    ASB_AUTO_FREE char *folders = strdup(getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin");
-    char candidate[PATH_MAX];
+    ASB_AUTO(asb_list_release) struct asb_list sound = {0};
+    int result = asb_variables_pass(context, (const char *const[]){"*", NULL}, &sound);
 
-    for (char *rest = folders; rest;) {
-        const char *folder = strsep(&rest, ":");
+    for (size_t i = 0; result == 0 && i < sound.count; i++)
+        if (!is_ours(sound.items[i]))
+            result = asb_list_add(environment, sound.items[i]);
+    return result;
+}
 
-        if (folder[0] != '/' || asb_is_within_reach(context, folder))
-            continue;
-        asb_buffer_format(path, "%s%s", path->length > 0 ? ":" : "", folder);
-        if (program[0] == '\0' && asb_path_join(candidate, folder, name) == 0 &&
-            access(candidate, X_OK) == 0)
-            stpcpy(program, candidate);
-    }
+static int explain_failure(const struct asb_context *context, const char *name, int status,
+                           struct asb_error *error)
+{
+    ASB_AUTO(asb_buffer_release) struct asb_buffer withheld = {0};
+
+    for (char **entry = environ; *entry; entry++)
+        if (!is_ours(*entry) && asb_variable_is_planted(context, *entry))
+            asb_buffer_format(
+                &withheld, "%s%.*s",
+                withheld.length > 0 ? ", " : "; it was not given what a sandbox can change in ",
+                (int)strcspn(*entry, "="), *entry);
+    return asb_fail(error, EIO, "%s failed with exit code %d%s", name,
+                    WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+                    asb_buffer_text(&withheld));
 }
 
 static int prepare(const struct asb_context *context, char *const *argv, char program[PATH_MAX],
                    struct asb_list *environment, struct asb_error *error)
 {
-    static const char *const replaced[] = {"PATH=*", "PWD=*", "OLDPWD=*", "AGENT_SANDBOX_*", NULL};
-    ASB_AUTO(asb_buffer_release) struct asb_buffer path = {0};
     char named[PATH_MAX];
 
-    if (strchr(argv[0], '/') && asb_path_join(program, context->layout->home, argv[0]) < 0)
+    if (choose_environment(context, environment) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot run %s", argv[0]);
+    if (!strchr(argv[0], '/'))
+        search(environment, argv[0], program);
+    else if (asb_path_join(program, context->layout->home, argv[0]) < 0)
         return asb_fail(error, ENAMETOOLONG, "the name of its command is too long");
-    search(context, argv[0], &path, program);
     if (program[0] == '\0')
         return asb_fail(error, ENOENT, "%s: command not found (the workspace is never searched)",
                         argv[0]);
@@ -75,13 +88,7 @@ static int prepare(const struct asb_context *context, char *const *argv, char pr
                             "its command uses %s, which a sandbox can change; move it out of the "
                             "workspace and of allowed_paths_write",
                             named);
-
-    /* An empty PATH would mean the current folder. */
-    int result = asb_list_format(environment, "PATH=%s", path.length ? path.data : "/usr/bin:/bin");
-    for (char **entry = environ; result == 0 && *entry; entry++)
-        if (!asb_text_among(*entry, replaced))
-            result = asb_list_add(environment, *entry);
-    return result < 0 ? asb_fail_system(error, result, "cannot run %s", argv[0]) : 0;
+    return 0;
 }
 
 /* A session of its own lets us end all that it starts. */
@@ -169,8 +176,5 @@ int asb_credential_command_run(const struct asb_context *context, char *const *a
                         argv[0], ASB_CREDENTIAL_SECONDS);
     if (result < 0)
         return asb_fail_system(error, result, "cannot read what %s prints", argv[0]);
-    if (status != 0)
-        return asb_fail(error, EIO, "%s failed with exit code %d", argv[0],
-                        WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-    return 0;
+    return status == 0 ? 0 : explain_failure(context, argv[0], status, error);
 }

@@ -9,12 +9,9 @@
 /* That many seconds, or less if ASB_PATIENCE_VARIABLE says so. */
 int64_t asb_patience_ms(int seconds);
 
-/* Whether a run could have planted what is at the absolute `path`, or a link to it. */
-bool asb_is_within_reach(const struct asb_context *context, const char *path);
-
 /*
  * Appends what `argv` prints; -EFBIG past the buffer's limit. It starts in the user's home, and
- * neither it nor its PATH may lead to a place that a sandbox under this policy can write.
+ * may not lead to a place that a sandbox can write. Variables that do are withheld from it.
  */
 ASB_MUST_CHECK int asb_credential_command_run(const struct asb_context *context, char *const *argv,
                                               struct asb_buffer *output, struct asb_error *error);

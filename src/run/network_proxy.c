@@ -6,6 +6,7 @@
 #include "base/helper.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "decide/planted.h"
 #include "run/network_command.h"
 
 #include <fcntl.h>
@@ -98,41 +99,21 @@ static int send_credentials(struct asb_desk *desk, struct asb_error *error)
     return 0;
 }
 
-/* Whoever can write an authority for the proxy can pass for the hosts that get the credentials. */
-static bool are_out_of_reach(const struct asb_context *context, const char *paths)
+/* Whoever could write an authority for it could pass for the hosts that get the credentials. */
+static pid_t spawn(const struct asb_context *context, int channel, struct asb_error *error)
 {
-    ASB_AUTO_FREE char *copy = strdup(paths);
-
-    for (char *rest = copy; rest;) {
-        const char *path = strsep(&rest, ":");
-
-        if (path[0] != '\0' && (path[0] != '/' || asb_is_within_reach(context, path)))
-            return false;
-    }
-    return copy != NULL;
-}
-
-static bool is_passed(const struct asb_context *context, const char *entry)
-{
-    static const char *const authorities[] = {"SSL_CERT_FILE=*", "SSL_CERT_DIR=*", NULL};
-    static const char *const others[] = {
+    static const char *const passed[] = {
+        "SSL_CERT_FILE=*",
+        "SSL_CERT_DIR=*",
         "*SAN_OPTIONS=*",
         "AGENT_SANDBOX_LANDLOCK_ABI=*",
         (ASB_PATIENCE_VARIABLE "=*"),
         NULL,
     };
-
-    return asb_text_among(entry, authorities) ? are_out_of_reach(context, strchr(entry, '=') + 1)
-                                              : asb_text_among(entry, others);
-}
-
-static pid_t spawn(const struct asb_context *context, int channel, struct asb_error *error)
-{
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
 
-    for (char **entry = environ; *entry; entry++)
-        if (is_passed(context, *entry) && asb_list_add(&environment, *entry) < 0)
-            return asb_fail_system(error, ENOMEM, "cannot start the proxy");
+    if (asb_variables_pass(context, passed, &environment) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot start the proxy");
     return asb_helper_start("proxy", channel, environment.items, error);
 }
 

@@ -49,17 +49,8 @@ static int write_question(const struct asb_judge_settings *judge, const struct a
                                           : result;
 }
 
-static int start(int channel, struct asb_error *error)
+static int start(int channel, char *const *environment, struct asb_error *error)
 {
-    static const char *const passed[] = {
-        "https_proxy=*",   "HTTPS_PROXY=*",  "no_proxy=*", "NO_PROXY=*",
-        "SSL_CERT_FILE=*", "SSL_CERT_DIR=*", NULL};
-    char *environment[ASB_COUNT(passed) + 1] = {0};
-    size_t count = 0;
-
-    for (char **entry = environ; *entry && count < ASB_COUNT(passed); entry++)
-        if (asb_text_among(*entry, passed))
-            environment[count++] = *entry;
     pid_t helper = asb_helper_start("judge", channel, environment, error);
     int process = helper < 0 ? helper : asb_process_hold(helper);
 
@@ -84,8 +75,8 @@ static int read_answer(const char *bytes, size_t length, enum asb_danger *verdic
     return asb_fail(error, EIO, "agent-sandbox-judge is of another version");
 }
 
-int asb_judge_ask(const struct asb_judge_settings *judge, const struct asb_buffer *text,
-                  enum asb_danger *verdict, struct asb_error *error)
+int asb_judge_ask(const struct asb_judge_settings *judge, char *const *environment,
+                  const struct asb_buffer *text, enum asb_danger *verdict, struct asb_error *error)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer question = {.limit = ASB_JUDGE_PACKET_LIMIT};
     char answer[ANSWER_LIMIT];
@@ -97,7 +88,7 @@ int asb_judge_ask(const struct asb_judge_settings *judge, const struct asb_buffe
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return asb_fail_system(error, errno, "cannot start it");
     ASB_AUTO_CLOSE int channel = ends[0];
-    ASB_AUTO_CLOSE int process = start(ends[1], error);
+    ASB_AUTO_CLOSE int process = start(ends[1], environment, error);
 
     close(ends[1]);
     if (process < 0)

@@ -17,6 +17,6 @@ ASB_MUST_CHECK int asb_judge_key(const struct asb_judge_settings *judge, const c
                                  struct asb_error *error);
 
 /* Fails with -EPROTO if the judge's reply was out of form, and otherwise if there was none. */
-ASB_MUST_CHECK int asb_judge_ask(const struct asb_judge_settings *judge,
+ASB_MUST_CHECK int asb_judge_ask(const struct asb_judge_settings *judge, char *const *environment,
                                  const struct asb_buffer *text, enum asb_danger *verdict,
                                  struct asb_error *error);

@@ -1,5 +1,7 @@
 #include "screen/stages.h"
 
+#include "base/path.h"
+#include "decide/planted.h"
 #include "policy/conduct.h"
 #include "screen/judge.h"
 
@@ -28,12 +30,34 @@ static int open_classifier(struct asb_screen *screen, struct asb_error *error)
     return 0;
 }
 
+static int open_judge(struct asb_screen *screen, const struct asb_context *context,
+                      struct asb_error *error)
+{
+    const struct asb_layout *layout = context->layout;
+    /* `scan` and the library also work in folders that no run can have, such as the home. */
+    bool has_runs = layout && !asb_path_below(layout->home, layout->workspace);
+    const char *key;
+
+    if (!screen->scrubber)
+        return asb_fail(error, EINVAL, "the judge is sent no text unscrubbed");
+    if (asb_variables_pass_https(has_runs ? context : NULL, &screen->environment) < 0)
+        return asb_fail_system(error, ENOMEM, "cannot prepare the judge");
+    screen->distrusted = has_runs ? asb_planted_authorities(context) : NULL;
+    return asb_judge_key(&screen->settings->judge, &key, error);
+}
+
 int asb_screen_open(const struct asb_policy *policy, const struct asb_scrubber *scrubber,
                     struct asb_screen **screen, struct asb_error *error)
 {
+    return asb_screen_new(&(struct asb_context){policy}, scrubber, screen, error);
+}
+
+int asb_screen_new(const struct asb_context *context, const struct asb_scrubber *scrubber,
+                   struct asb_screen **screen, struct asb_error *error)
+{
+    const struct asb_policy *policy = context->policy;
     const struct asb_scan_settings *settings = &policy->conduct->scan;
     struct asb_screen *made = malloc(sizeof *made);
-    const char *key;
     int result = 0;
 
     *screen = made;
@@ -43,14 +67,13 @@ int asb_screen_open(const struct asb_policy *policy, const struct asb_scrubber *
                                     asb_injection_new(),
                                     settings->stages,
                                     policy->mode != ASB_MODE_AUDIT,
-                                    PTHREAD_MUTEX_INITIALIZER};
+                                    .turn = PTHREAD_MUTEX_INITIALIZER};
     if (!made || !made->injection)
         result = asb_fail_system(error, ENOMEM, "cannot compile the injection patterns");
     else if (settings->stages & ASB_STAGE_CLASSIFIER)
         result = open_classifier(made, error);
     if (result == 0 && (settings->stages & ASB_STAGE_JUDGE))
-        result = scrubber ? asb_judge_key(&settings->judge, &key, error)
-                          : asb_fail(error, EINVAL, "the judge is sent no text unscrubbed");
+        result = open_judge(made, context, error);
     if (result < 0)
         asb_screen_close(screen);
     return result;
@@ -62,6 +85,7 @@ void asb_screen_close(struct asb_screen **screen)
         return;
     asb_model_close((*screen)->model);
     asb_injection_free(&(*screen)->injection);
+    asb_list_release(&(*screen)->environment);
     free(*screen);
     *screen = NULL;
 }
@@ -69,6 +93,11 @@ void asb_screen_close(struct asb_screen **screen)
 unsigned asb_screen_stages(const struct asb_screen *screen)
 {
     return screen->stages;
+}
+
+const char *asb_screen_distrusted(const struct asb_screen *screen)
+{
+    return screen->distrusted;
 }
 
 void asb_rating_give_up(struct asb_rating *rating, int result)

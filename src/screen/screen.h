@@ -14,6 +14,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "decide/decide.h"
 #include "ledger/enforce.h"
 #include "policy/scan.h"
 #include "scan/injection.h"
@@ -37,8 +38,12 @@ struct asb_screen;
 /*
  * Takes under a millisecond, and starts nothing: helpers start with the first text that needs them.
  * `scrubber` cleans what goes to the judge. It and the policy must outlast the screen. It fails if
- * the policy names a classifier that is not installed, or a judge whose key is not set.
+ * the policy names a classifier that is not installed, or a judge whose key is not set. The
+ * context's layout, if it has one, tells which variables the judge may trust.
  */
+ASB_MUST_CHECK int asb_screen_new(const struct asb_context *context,
+                                  const struct asb_scrubber *scrubber, struct asb_screen **screen,
+                                  struct asb_error *error);
 ASB_MUST_CHECK int asb_screen_open(const struct asb_policy *policy,
                                    const struct asb_scrubber *scrubber, struct asb_screen **screen,
                                    struct asb_error *error);
@@ -48,6 +53,9 @@ void asb_screen_close(struct asb_screen **screen);
 
 /* The stages that may run. With only the patterns, no rating is ever pending. */
 unsigned asb_screen_stages(const struct asb_screen *screen);
+
+/* A variable of authorities that the judge is not given, since a sandbox could bend it; or NULL. */
+const char *asb_screen_distrusted(const struct asb_screen *screen);
 
 /*
  * Rates any bytes by the patterns. It makes no system call and takes no lock. JSON may be given as

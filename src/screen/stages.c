@@ -198,7 +198,8 @@ static bool consult(struct asb_screen *screen, const struct asb_buffer *excerpt,
         note_failure(rating, "judge", "was not asked, as it was down a moment ago");
         return false;
     }
-    int result = asb_judge_ask(&screen->settings->judge, excerpt, verdict, &error);
+    int result = asb_judge_ask(&screen->settings->judge, screen->environment.items, excerpt,
+                               verdict, &error);
 
     if (result == 0)
         return true;

@@ -11,7 +11,9 @@ struct asb_screen {
     const struct asb_scrubber *scrubber;
     struct asb_injection *injection;
     unsigned stages;
-    bool binds; /* the policy is not in audit mode */
+    bool binds;                  /* the policy is not in audit mode */
+    struct asb_list environment; /* of the judge */
+    const char *distrusted;
 
     pthread_mutex_t turn; /* for the rest */
     struct asb_model *model;

@@ -11,6 +11,7 @@ import pytest
 from granting import WORK, issue, under
 from jail import SECRET
 from nesting import RAW_CLIENT, child_record, nest, one_parent, parent
+from networking import allow, opened
 
 __all__ = ["one_parent", "parent"]
 pytest_plugins = "lab_fixtures"
@@ -279,6 +280,16 @@ def test_a_child_has_its_parents_network_or_less(online):
     seen = [(r["target"], "pickled-walnut" in str(r["headers"])) for r in online.lab.requests()]
     assert seen == [("/all", True), ("/all", False), ("/less", False)]
     assert "tunlaw" not in done.stdout
+
+
+def test_a_parent_cannot_plant_an_authority_for_its_childs_proxy(one_online):
+    pem = one_online.put(one_online.home / "cas/ca.crt", one_online.lab.company_ca.read_text())
+    nest(one_online).env["SSL_CERT_FILE"] = str(pem)
+    allow(one_online, rules=opened("company.example.com"))
+    one_online.keys["allowed_paths_write"] = ["**", "~/cas/**"]
+    one_online.put("less.yaml", "allowed_paths_write: [src/**]")
+    done = one_online.sh("$SUB --policy less.yaml -- curl -s https://company.example.com/hello")
+    assert "network.ca_file" in done.stdout, done.stderr
 
 
 def test_a_reload_binds_children_old_and_new(one_online):

@@ -74,9 +74,10 @@ int asb_judge_key(const struct asb_judge_settings *judge, const char **key, stru
     return 0;
 }
 
-int asb_judge_ask(const struct asb_judge_settings *judge, const struct asb_buffer *text,
-                  enum asb_danger *verdict, struct asb_error *error)
+int asb_judge_ask(const struct asb_judge_settings *judge, char *const *environment,
+                  const struct asb_buffer *text, enum asb_danger *verdict, struct asb_error *error)
 {
+    (void)environment;
     (void)judge;
     (void)text;
     (void)error;
@@ -124,7 +125,9 @@ static enum asb_danger rate(struct bench *bench, const char *text)
 
     asb_rating_release(&bench->rating);
     asb_screen_close(&bench->screen);
-    assert_int_equal(asb_screen_open(&bench->policy, bench->scrubber, &bench->screen, &error), 0);
+    assert_int_equal(asb_screen_new(&(struct asb_context){&bench->policy}, bench->scrubber,
+                                    &bench->screen, &error),
+                     0);
     asb_screen_rate(bench->screen, text, strlen(text), &bench->rating);
     assert_false(bench->rating.pending);
     return bench->rating.verdict;
