@@ -61,14 +61,15 @@ int asb_screen_new(const struct asb_context *context, const struct asb_scrubber 
     int result = 0;
 
     *screen = made;
-    if (made)
-        *made = (struct asb_screen){settings,
-                                    scrubber,
-                                    asb_injection_new(),
-                                    settings->stages,
-                                    policy->mode != ASB_MODE_AUDIT,
-                                    .turn = PTHREAD_MUTEX_INITIALIZER};
-    if (!made || !made->injection)
+    if (!made)
+        return asb_fail_system(error, ENOMEM, "cannot compile the injection patterns");
+    *made = (struct asb_screen){settings,
+                                scrubber,
+                                asb_injection_new(),
+                                settings->stages,
+                                policy->mode != ASB_MODE_AUDIT,
+                                .turn = PTHREAD_MUTEX_INITIALIZER};
+    if (!made->injection)
         result = asb_fail_system(error, ENOMEM, "cannot compile the injection patterns");
     else if (settings->stages & ASB_STAGE_CLASSIFIER)
         result = open_classifier(made, error);
