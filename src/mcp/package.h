@@ -31,4 +31,5 @@ ASB_MUST_CHECK int asb_package_fetch(const struct asb_run *run, const struct asb
                                      struct asb_error *error);
 
 /* Adds those of our variables that say how this host reaches the network, and whom it trusts. */
-ASB_MUST_CHECK int asb_network_variables(struct asb_list *environment);
+ASB_MUST_CHECK int asb_network_variables(const struct asb_context *context,
+                                         struct asb_list *environment);

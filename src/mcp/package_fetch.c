@@ -6,9 +6,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "broker/proc.h"
+#include "decide/planted.h"
 #include "ledger/record.h"
 #include "run/network_command.h"
-#include "run/planted.h"
 #include "wire/url.h"
 
 #include <fcntl.h>
@@ -33,17 +33,7 @@ static void release_settings(struct settings *settings)
     json_decref(settings->json);
 }
 
-static int add_variables(struct asb_list *environment, const char *const *patterns)
-{
-    int result = 0;
-
-    for (char **entry = environ; result == 0 && *entry; entry++)
-        if (asb_text_among(*entry, patterns))
-            result = asb_list_add(environment, *entry);
-    return result;
-}
-
-int asb_network_variables(struct asb_list *environment)
+int asb_network_variables(const struct asb_context *context, struct asb_list *environment)
 {
     static const char *const patterns[] = {"http_proxy=*",
                                            "https_proxy=*",
@@ -56,7 +46,7 @@ int asb_network_variables(struct asb_list *environment)
                                            "NODE_EXTRA_CA_CERTS=*",
                                            NULL};
 
-    return add_variables(environment, patterns);
+    return asb_variables_pass(context, patterns, environment);
 }
 
 static const char *setting(const struct settings *settings, const char *key)
@@ -80,6 +70,11 @@ static int ask_npm(const struct asb_run *run, const struct asb_npx *npx, struct 
     settings->registries[1] = npx->name[0] == '@' ? setting(settings, settings->scope_key) : NULL;
     settings->ca_file = setting(settings, "cafile");
     settings->proxy = setting(settings, "https-proxy") ?: setting(settings, "proxy");
+    if (settings->ca_file && asb_is_within_reach(&run->context, settings->ca_file))
+        return asb_fail(error, EPERM,
+                        "npm's cafile is %s, which a sandbox can change; move it out of the "
+                        "workspace and of allowed_paths_write",
+                        settings->ca_file);
     return settings->registries[0] ? 0 : asb_fail(error, EINVAL, "npm names no registry");
 }
 
@@ -135,23 +130,16 @@ static int make_environment(const struct asb_run *run, const struct settings *se
                             struct asb_list *environment)
 {
     static const char *const kept[] = {
-        "HOME=*", "LANG=*", "TMPDIR=*", "XDG_STATE_HOME=*", "AGENT_SANDBOX_LANDLOCK_ABI=*", NULL};
-    ASB_AUTO(asb_buffer_release) struct asb_buffer path = {0};
-    ASB_AUTO_FREE char *folders = strdup(getenv("PATH") ?: "");
+        "PATH=*",   "HOME=*",           "LANG=*",
+        "TMPDIR=*", "XDG_STATE_HOME=*", "AGENT_SANDBOX_LANDLOCK_ABI=*",
+        NULL};
+    int result = 0;
 
-    for (char *rest = folders; rest;) {
-        const char *folder = strsep(&rest, ":");
-
-        if (folder[0] == '/' && strlen(folder) < PATH_MAX &&
-            !asb_leads_through(run->place.workspace, folder))
-            asb_buffer_format(&path, "%s%s", path.length ? ":" : "", folder);
-    }
-    int result = asb_list_format(environment, "PATH=%s", path.length ? path.data : "/usr/bin:/bin");
-    if (result == 0 && settings->proxy)
+    if (settings->proxy)
         result = asb_list_format(environment, "HTTPS_PROXY=%s", settings->proxy)
                      ?: asb_list_format(environment, "https_proxy=%s", settings->proxy);
     return result ?: asb_list_format(environment, "AGENT_SANDBOX_HOME=%s", run->state.path)
-                  ?: add_variables(environment, kept) ?: asb_network_variables(environment);
+                  ?: asb_variables_pass(&run->context, kept, environment) ?: asb_network_variables(&run->context, environment);
 }
 
 static int make_command(const struct settings *settings, const char *spec, struct asb_list *argv)

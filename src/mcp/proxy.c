@@ -94,7 +94,8 @@ static int serve_command(struct asb_mcp_session *session, struct asb_error *erro
 }
 
 /* The token goes down the channel, so that no process's arguments or environment show it. */
-static pid_t start_helper(const struct asb_mcp_order *order, int ends[2], struct asb_error *error)
+static pid_t start_helper(const struct asb_context *context, const struct asb_mcp_order *order,
+                          int ends[2], struct asb_error *error)
 {
     ASB_AUTO(asb_list_release) struct asb_list environment = {0};
     ASB_AUTO(asb_buffer_release) struct asb_buffer setup = {0};
@@ -103,7 +104,7 @@ static pid_t start_helper(const struct asb_mcp_order *order, int ends[2], struct
     asb_json_text(&setup, "url", order->url);
     asb_json_text(&setup, "token", order->token);
     asb_buffer_add_text(&setup, "}\n");
-    if (asb_network_variables(&environment) < 0 || setup.status < 0 ||
+    if (asb_network_variables(context, &environment) < 0 || setup.status < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
         asb_write_all(ends[0], setup.data, setup.length) < 0)
         return asb_fail_system(error, errno, "cannot prepare the connection");
@@ -119,7 +120,7 @@ static int front_url(struct asb_mcp_session *session, struct asb_error *error)
 
     if (result < 0)
         return result == -EACCES ? ASB_EXIT_CANNOT_RUN : ASB_EXIT_CANNOT_START;
-    pid_t pid = start_helper(order, ends, error);
+    pid_t pid = start_helper(&session->run->context, order, ends, error);
     ASB_AUTO_CLOSE int helper = pid < 0 ? -1 : asb_process_hold(pid);
 
     asb_close(&ends[1]);
