@@ -213,7 +213,7 @@ static int open_screen(struct scanner *scanner, struct asb_error *error)
     const struct asb_place *place = &scanner->context.place;
     const struct asb_layout layout = {place->workspace, place->home};
     const struct asb_context context = {scanner->context.policy, &layout};
-    int result = asb_screen_new(&context, scanner->scrubber, &scanner->screen, error);
+    int result = asb_screen_open(&context, scanner->scrubber, &scanner->screen, error);
     const char *ignored = result == 0 ? asb_screen_distrusted(scanner->screen) : NULL;
 
     if (ignored)

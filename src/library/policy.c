@@ -276,7 +276,7 @@ static int scan(struct call *call, const agent_sandbox_policy *loaded, const cha
     pthread_mutex_lock(&screening->mutex);
     if (!screening->screen)
         result =
-            asb_screen_new(&loaded->context, loaded->scrubber, &screening->screen, &call->error);
+            asb_screen_open(&loaded->context, loaded->scrubber, &screening->screen, &call->error);
     if (result < 0)
         asb_screen_close(&screening->screen);
     pthread_mutex_unlock(&screening->mutex);

@@ -187,7 +187,7 @@ int asb_mcp_session_open(struct asb_mcp_session *session, const char *server_id,
     }
     int result = asb_pins_open(&session->pins, &run->state, server_id, error);
     if (result == 0)
-        result = asb_screen_new(&run->context, run->scrubber, &screening->screen, error);
+        result = asb_screen_open(&run->context, run->scrubber, &screening->screen, error);
     if (result < 0)
         return result;
     if (session->room.fd < 0 || screening->done.fd < 0 || open_filter(session) < 0 ||

@@ -67,7 +67,7 @@ static int welcome(struct asb_app_desk *desk, int connection, struct asb_error *
     if (!seat)
         return asb_fail(error, EAGAIN, "a run may have %d connections to apps", VISITS_MAX);
     if (!run->app && !desk->screen &&
-        asb_screen_new(&run->context, run->scrubber, &desk->screen, error) < 0)
+        asb_screen_open(&run->context, run->scrubber, &desk->screen, error) < 0)
         return -EIO;
     seat->visit = (struct asb_app_visit){run, desk->screen, &desk->line, connection};
     int result = asb_thread_start(&seat->thread, attend, &seat->visit);

@@ -366,7 +366,7 @@ void asb_serve_tool_after(struct asb_run *run, struct asb_caller *caller)
     if (read_attachment(caller, &json) < 0)
         return;
     if (!run->tools.screen &&
-        asb_screen_new(&run->context, run->scrubber, &run->tools.screen, &error) < 0) {
+        asb_screen_open(&run->context, run->scrubber, &run->tools.screen, &error) < 0) {
         asb_caller_refuse(caller, "%s", error.message);
         return;
     }

@@ -46,14 +46,8 @@ static int open_judge(struct asb_screen *screen, const struct asb_context *conte
     return asb_judge_key(&screen->settings->judge, &key, error);
 }
 
-int asb_screen_open(const struct asb_policy *policy, const struct asb_scrubber *scrubber,
+int asb_screen_open(const struct asb_context *context, const struct asb_scrubber *scrubber,
                     struct asb_screen **screen, struct asb_error *error)
-{
-    return asb_screen_new(&(struct asb_context){policy}, scrubber, screen, error);
-}
-
-int asb_screen_new(const struct asb_context *context, const struct asb_scrubber *scrubber,
-                   struct asb_screen **screen, struct asb_error *error)
 {
     const struct asb_policy *policy = context->policy;
     const struct asb_scan_settings *settings = &policy->conduct->scan;

@@ -41,10 +41,7 @@ struct asb_screen;
  * the policy names a classifier that is not installed, or a judge whose key is not set. The
  * context's layout, if it has one, tells which variables the judge may trust.
  */
-ASB_MUST_CHECK int asb_screen_new(const struct asb_context *context,
-                                  const struct asb_scrubber *scrubber, struct asb_screen **screen,
-                                  struct asb_error *error);
-ASB_MUST_CHECK int asb_screen_open(const struct asb_policy *policy,
+ASB_MUST_CHECK int asb_screen_open(const struct asb_context *context,
                                    const struct asb_scrubber *scrubber, struct asb_screen **screen,
                                    struct asb_error *error);
 

@@ -74,6 +74,16 @@ def test_neither_a_project_nor_a_package_opens_more_by_links_and_search_paths(on
     assert not notes.with_name("tool-ran").exists()
 
 
+def test_nothing_is_fetched_under_authorities_that_a_sandbox_can_change(one_online):
+    jail = one_online
+    provide(jail, "node", "npm")
+    planted = jail.put("ca.crt", jail.lab.company_ca.read_text())
+    jail.put(jail.home / ".npmrc", f"registry=https://npm.example.com\ncafile={planted}\n")
+    done = jail.run(*words(jail, "--server", SERVER), feed="")
+    assert (done.returncode, "npm's cafile" in done.stderr) == (125, True), done.stderr
+    assert not jail.lab.lookups()
+
+
 def test_an_archive_is_left_to_npx(one_jail):
     one_jail.put("bin/npx", '#!/bin/sh\necho "$2" >> asked\n').chmod(0o755)
     specs = ["server.tgz", "server@server-1.0.TAR.GZ"]

@@ -92,6 +92,8 @@ def arrives(server, use, jail):
         (courier, "CURL_CA_BUNDLE"),
         (judge, "SSL_CERT_FILE"),
         (token_check, "SSL_CERT_FILE"),
+        (remote_server, "SSL_CERT_FILE"),
+        (remote_server, "CURL_CA_BUNDLE"),
     ],
 )
 def test_a_bundle_in_the_workspace_vouches_for_nobody(one_jail, server, use, variable):

@@ -48,7 +48,7 @@ int main(int count, char **words)
     if (count < 4 ||
         asb_run_open(&(struct asb_run_request){.policy.file = words[1], .outputs = {words[2]}},
                      &run, &error) < 0 ||
-        asb_screen_new(&run->context, run->scrubber, &screen, &error) < 0) {
+        asb_screen_open(&run->context, run->scrubber, &screen, &error) < 0) {
         fprintf(stderr, "%s\n", error.message);
         return ASB_EXIT_CANNOT_START;
     }

@@ -125,8 +125,8 @@ static enum asb_danger rate(struct bench *bench, const char *text)
 
     asb_rating_release(&bench->rating);
     asb_screen_close(&bench->screen);
-    assert_int_equal(asb_screen_new(&(struct asb_context){&bench->policy}, bench->scrubber,
-                                    &bench->screen, &error),
+    assert_int_equal(asb_screen_open(&(struct asb_context){&bench->policy}, bench->scrubber,
+                                     &bench->screen, &error),
                      0);
     asb_screen_rate(bench->screen, text, strlen(text), &bench->rating);
     assert_false(bench->rating.pending);
