@@ -48,6 +48,16 @@ static void check_escaped(const char *text)
     require(strcmp(asb_buffer_text(&filled), text) == 0);
 }
 
+/* To git and to us its first member still counts, and to the C library nothing does. */
+static bool may_have_backward_range(const char *glob)
+{
+    for (const char *dash = strchr(glob, '-'); dash; dash = strchr(dash + 1, '-'))
+        if (dash > glob && dash[1] != ']' &&
+            (uint8_t)dash[-1] > (uint8_t)dash[1 + (dash[1] == '\\')])
+            return true;
+    return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     ASB_AUTO_FREE char *glob = fuzz_text(data, size);
@@ -71,7 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(found == matches(glob, strchr(glob, '\0'), text, text + length));
     require(found_path == matches_path(glob, text));
     /* The C library also has equivalence classes and collating symbols. */
-    if (!strstr(glob, "[=") && !strstr(glob, "[.") && !strstr(glob, "-["))
+    if (!strstr(glob, "[=") && !strstr(glob, "[.") && !strstr(glob, "-[") &&
+        !may_have_backward_range(glob))
         require(found == (fnmatch(glob, text, 0) == 0));
     return 0;
 }
