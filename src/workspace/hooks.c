@@ -68,10 +68,11 @@ static int add_linked_hook(void *context, int folder, const struct dirent *entry
 {
     const struct collector *collector = context;
     char path[PATH_MAX];
+    /* Not every file system tells an entry's type. */
+    bool is_link = entry->d_type == DT_LNK ||
+                   (entry->d_type == DT_UNKNOWN && readlinkat(folder, entry->d_name, path, 1) > 0);
 
-    (void)folder;
-    if ((entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) ||
-        asb_path_join(path, collector->folder, entry->d_name) < 0)
+    if (!is_link || asb_path_join(path, collector->folder, entry->d_name) < 0)
         return 0;
     return -add_file(context, path);
 }
