@@ -65,7 +65,7 @@ static int open_or_make(int folder, const char *path)
 
 int asb_state_open(struct asb_state *state, struct asb_error *error)
 {
-    char path[PATH_MAX];
+    char *path = state->named;
     struct stat status;
 
     state->fd = -1;

@@ -10,8 +10,9 @@
 #define ASB_STATE_NEXT_VERSION "v2"
 
 struct asb_state {
-    char path[PATH_MAX]; /* AGENT_SANDBOX_HOME or its default, without links */
-    int fd;              /* its ASB_STATE_VERSION subfolder */
+    char path[PATH_MAX];  /* AGENT_SANDBOX_HOME or its default, without links */
+    char named[PATH_MAX]; /* the same, as it was given */
+    int fd;               /* its ASB_STATE_VERSION subfolder */
 };
 
 /* Opens the folder, making it private to the user if it is new. Sets `fd` even on failure. */

@@ -6,6 +6,7 @@
 #include "decide/decide.h"
 
 #include "authority/grant.h"
+#include "base/effort.h"
 #include "base/text.h"
 #include "decide/interest.h"
 #include "decide/places.h"
@@ -266,6 +267,8 @@ struct asb_decision asb_decide(const struct asb_context *context, const struct a
 {
     struct asb_recalls recalls;
 
+    if (asb_effort_is_spent(ASB_EFFORT_STEP))
+        return asb_refused(ASB_RULE_SUPERVISOR, ASB_FINDING_NONE);
     return asb_decide_recalling(context, action, &recalls);
 }
 

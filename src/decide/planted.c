@@ -38,37 +38,87 @@ static bool is_free_to_take(const char *path)
     return asb_text_among(folder, asb_shared_folders());
 }
 
-/* Resolves `named` into `at` a step at a time, as the kernel would. `context` may be NULL. */
+/* A path that is being resolved a name at a time, as the kernel would. */
+struct way {
+    char *at; /* has no link but its last name */
+    char rest[PATH_MAX];
+    char *next;
+    int links;
+};
+
+static void set_out(struct way *way, const char *named, char at[PATH_MAX])
+{
+    way->at = memcpy(at, "/", sizeof "/");
+    way->next = memcpy(way->rest, named, strlen(named) + 1);
+    way->links = 0;
+}
+
+static int advance(struct way *way)
+{
+    int result = asb_path_join(way->at, way->at, strsep(&way->next, "/"));
+
+    if (result == 0)
+        asb_path_normalise(way->at);
+    return result;
+}
+
+/* Returns 1 if the last name was a link, and 0 if not. `errno` then tells if it is missing. */
+static int follow(struct way *way)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(way->at, target, sizeof target - 1);
+
+    if (length < 0)
+        return 0;
+    target[length] = '\0';
+    if (++way->links > MAX_LINKS ||
+        asb_path_join(target, target, way->next ? way->next + strspn(way->next, "/") : "") < 0)
+        return -ELOOP;
+    asb_path_cut(way->at);
+    if (target[0] == '/')
+        stpcpy(way->at, "/");
+    way->next = memcpy(way->rest, target, strlen(target) + 1);
+    return 1;
+}
+
+/* Resolves `named` into `at`. `context` may be NULL. */
 static bool can_be_bent(const char *workspace, const struct asb_context *context, const char *named,
                         char at[PATH_MAX])
 {
-    char rest[PATH_MAX];
-    char target[PATH_MAX];
-    int links = 0;
+    struct way way;
 
-    stpcpy(at, "/");
-    stpcpy(rest, named);
-    for (char *next = rest; next;) {
-        if (asb_path_join(at, at, strsep(&next, "/")) < 0)
+    for (set_out(&way, named, at); way.next;) {
+        if (advance(&way) < 0 || asb_path_below(at, workspace) ||
+            (context && may_write(context, at, 0)))
             return true;
-        asb_path_normalise(at);
-        if (asb_path_below(at, workspace) || (context && may_write(context, at, 0)))
+        int linked = follow(&way);
+        if (linked < 0 || (!linked && errno == ENOENT && context && is_free_to_take(at)))
             return true;
-        ssize_t length = readlink(at, target, sizeof target - 1);
-        if (length < 0 && errno == ENOENT && context && is_free_to_take(at))
-            return true;
-        if (length < 0)
-            continue;
-        target[length] = '\0';
-        if (++links > MAX_LINKS ||
-            asb_path_join(target, target, next ? next + strspn(next, "/") : "") < 0)
-            return true;
-        asb_path_cut(at);
-        if (target[0] == '/')
-            stpcpy(at, "/");
-        next = memcpy(rest, target, sizeof rest);
     }
     return false;
+}
+
+int asb_list_turnings(const char *named, struct asb_list *turnings)
+{
+    char at[PATH_MAX];
+    char left[PATH_MAX];
+    struct way way;
+
+    for (set_out(&way, named, at); way.next;) {
+        bool climbs = strcmp(way.next, "..") == 0 || asb_text_starts(way.next, "../");
+        int result = climbs ? asb_list_add(turnings, at) : 0;
+
+        if (result == 0)
+            result = advance(&way);
+        stpcpy(left, at);
+        if (result == 0)
+            result = follow(&way);
+        if (result > 0)
+            result = asb_list_add(turnings, left);
+        if (result < 0)
+            return result;
+    }
+    return 0;
 }
 
 bool asb_leads_through(const char *workspace, const char *named)
@@ -130,10 +180,10 @@ static bool names_planted_authority(const struct asb_context *context, const cha
     return asb_is_within_reach(context, word) || links_into_reach(context, word);
 }
 
-/* Two slashes are the rest of a URL. */
+/* Two slashes are the rest of a URL, and three that of a file's. */
 static bool names_planted_path(const struct asb_context *context, const char *word)
 {
-    return word[0] == '/' && word[1] != '/' && strlen(word) < PATH_MAX &&
+    return word[0] == '/' && (word[1] != '/' || word[2] == '/') && strlen(word) < PATH_MAX &&
            asb_is_within_reach(context, word);
 }
 

@@ -19,6 +19,12 @@
 bool asb_leads_through(const char *workspace, const char *named);
 
 /*
+ * Adds each link that resolving such a path follows, and each folder that it climbs out of. While
+ * these and the folders above them and its end stay in place, it leads to the same place.
+ */
+ASB_MUST_CHECK int asb_list_turnings(const char *named, struct asb_list *turnings);
+
+/*
  * Whether a sandbox could write, make or redirect `path`, or fill it if it is a folder. Only the
  * policy of the topmost run counts, since that is the widest. True in doubt, and if it is relative.
  */

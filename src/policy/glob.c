@@ -1,5 +1,7 @@
 #include "policy/glob.h"
 
+#include "base/effort.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -121,6 +123,8 @@ static inline bool match(const char *glob, char stop, const char *text, size_t l
     const char *after_star = NULL;
     size_t retry = 0;
 
+    if (asb_effort_is_spent(ASB_EFFORT_MATCH))
+        return false;
     for (size_t at = 0; at < length;) {
         if (*glob == '*') {
             after_star = ++glob;
@@ -130,7 +134,7 @@ static inline bool match(const char *glob, char stop, const char *text, size_t l
         } else if (accepts(glob, text[at])) {
             glob += asb_glob_token(glob);
             at++;
-        } else if (after_star) {
+        } else if (after_star && !asb_effort_is_spent(ASB_EFFORT_MATCH)) {
             glob = after_star;
             at = ++retry;
         } else {
@@ -173,7 +177,7 @@ bool asb_glob_match_path(const char *glob, const char *path)
         } else if (glob && match(glob, '/', path, length, asb_glob_accepts)) {
             glob = after_part(glob, asb_glob_span(glob, "/"));
             path = after_part(path, length);
-        } else if (after_stars) {
+        } else if (after_stars && !asb_effort_is_spent(ASB_EFFORT_MATCH)) {
             glob = after_stars;
             path = retry = after_part(retry, strcspn(retry, "/"));
         } else {

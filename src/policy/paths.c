@@ -1,5 +1,6 @@
 #include "policy/paths.h"
 
+#include "base/effort.h"
 #include "base/list.h"
 #include "base/path.h"
 #include "policy/glob.h"
@@ -111,7 +112,7 @@ static bool advance(struct walk *walk)
 {
     const char *name = walk->rest + (walk->rest[0] == '/');
 
-    if (name[0] == '\0' || walk->states == 0)
+    if (name[0] == '\0' || walk->states == 0 || asb_effort_is_spent(ASB_EFFORT_MATCH))
         return false;
     walk->rest = strchrnul(name, '/');
     walk->spelled =

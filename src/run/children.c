@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/effort.h"
 #include "base/json.h"
 #include "base/process.h"
 #include "base/shared.h"
@@ -277,7 +278,13 @@ static int serve(struct asb_run *run, struct asb_caller *caller, struct asb_erro
 {
     ASB_AUTO(release_birth) struct asb_birth birth = {.folder = -1};
 
-    if (read_order(caller, &birth, error) < 0 || derive_authority(run, &birth, error) < 0)
+    if (read_order(caller, &birth, error) < 0)
+        return ASB_EXIT_CANNOT_START;
+    asb_effort_limit(run->control.work_limit);
+    int result = derive_authority(run, &birth, error);
+    if (!asb_effort_lift())
+        result = asb_fail(error, ETIME, "the sub-agent is refused: " ASB_TOO_COSTLY);
+    if (result < 0)
         return ASB_EXIT_CANNOT_START;
     if (!run->children.family)
         run->children.family = asb_shared_new(sizeof *run->children.family);
@@ -288,7 +295,7 @@ static int serve(struct asb_run *run, struct asb_caller *caller, struct asb_erro
 
     if (exit_code != 0)
         return exit_code;
-    int result = made ? start(run, caller, &birth, child) : -ENOMEM;
+    result = made ? start(run, caller, &birth, child) : -ENOMEM;
     if (result < 0) {
         asb_fail_system(error, result, "cannot start a sub-agent");
         return ASB_EXIT_CANNOT_START;

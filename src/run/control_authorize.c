@@ -1,6 +1,8 @@
 #include "run/control_authorize.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/effort.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "broker/proc.h"
@@ -206,6 +208,18 @@ static bool decide_with(struct asb_run *run, const struct asb_enforcer *enforcer
     return question->answer.fd >= 0 && asb_watch_add(&run->watches, &question->answer) == 0;
 }
 
+/* A decision that is recorded cannot be given up halfway, so it is tried first. */
+static bool is_affordable(const struct asb_run *run, const struct asb_context *context,
+                          struct asb_action action)
+{
+    if (run->control.work_limit == 0 || action.kind == ASB_ACTION_TOOL_CALL)
+        return true; /* the user's own question, or one that has been looked over */
+    action.time = asb_clock_ms(CLOCK_REALTIME);
+    asb_effort_limit(run->control.work_limit);
+    asb_decide(context, &action);
+    return asb_effort_lift();
+}
+
 static void decide(struct asb_run *run, struct question *question)
 {
     enum asb_action_kind kind = question->query.action.kind;
@@ -216,8 +230,11 @@ static void decide(struct asb_run *run, struct question *question)
                                 : NULL;
     const struct asb_enforcer *enforcer = asb_network_borrow(desk, &run->enforcer);
 
-    while (!decide_with(run, enforcer, question))
-        question->query.action.facts |= ASB_FACT_UNAPPROVED;
+    if (!is_affordable(run, &enforcer->context, question->query.action))
+        asb_caller_refuse(question->caller, "the question is refused: " ASB_TOO_COSTLY);
+    else
+        while (!decide_with(run, enforcer, question))
+            question->query.action.facts |= ASB_FACT_UNAPPROVED;
     asb_network_give_back(desk);
 }
 
@@ -244,10 +261,13 @@ static bool refuse_deeds(struct asb_run *run, const struct question *question)
     struct asb_error ignored;
 
     const struct asb_context *context = &asb_network_borrow(run->desk, &run->enforcer)->context;
+    asb_effort_limit(run->control.work_limit);
     int result =
         asb_tool_steps_make(&steps, context, &(struct asb_tool_site){true}, &use, &ignored);
     if (result == 0)
         asb_tool_steps_foresee(&steps, context, 0, &forecast);
+    if (!asb_effort_lift())
+        result = -ETIME;
     asb_network_give_back(run->desk);
     if (result == 0 && (forecast.step == steps.count - 1 || asb_decision_holds(&forecast.decision)))
         return false;

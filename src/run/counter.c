@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/effort.h"
 #include "base/json.h"
 #include "run/control_client.h"
 #include "run/run.h"
@@ -128,17 +129,41 @@ static void dispatch(struct asb_run *run, struct asb_caller *caller, const char 
         row->handler(run, caller);
 }
 
+/* Whether a request, which may be a stop, waits at the control socket. */
+static bool is_user_waiting(const struct asb_counter *host)
+{
+    struct pollfd sources[1 + ASB_CALLERS_MAX] = {{host->watch.fd, POLLIN}};
+
+    for (size_t i = 0; i < host->count; i++)
+        sources[1 + i] = (struct pollfd){host->callers[i]->watch.fd, POLLIN};
+    return host->watch.ready && poll(sources, 1 + host->count, 0) > 0;
+}
+
+int64_t asb_request_work_limit(const struct asb_run *run)
+{
+    /* A run that is halted will be refused in any case. */
+    return asb_effort_after(asb_hotline_is_halted(&run->line) ? ASB_UNATTENDED_MS
+                                                              : ASB_REQUEST_WORK_MS);
+}
+
 static void on_caller(struct asb_run *run, void *owner)
 {
     struct asb_caller *caller = owner;
+    bool inner = caller->counter == &run->control.inner;
+
+    /* The user goes first, which takes a turn or two. */
+    if (inner && !caller->request && is_user_waiting(&run->control.host))
+        return;
     /* After its request, a caller has nothing to do but wait or leave. */
     ASB_AUTO_FREE char *bytes =
         caller->request || caller->answered ? NULL : malloc(ASB_REQUEST_BYTES);
     ssize_t length = bytes ? receive(caller, bytes) : 0;
 
-    if (length > 0 && caller->counter == &run->control.inner) {
+    if (length > 0 && inner) {
         run->line.alarms->busy_since = asb_clock_ms(CLOCK_MONOTONIC);
+        run->control.work_limit = asb_request_work_limit(run);
         dispatch(run, caller, bytes, (size_t)length);
+        run->control.work_limit = 0;
         run->line.alarms->busy_since = 0;
     } else if (length > 0) {
         dispatch(run, caller, bytes, (size_t)length);

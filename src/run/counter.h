@@ -79,3 +79,10 @@ ASB_MUST_CHECK int asb_socket_listen(int folder, const char *name, int type);
 /* Returns a non-blocking connection, or -1. It rests the listener's watch if descriptors run out.
  */
 ASB_MUST_CHECK int asb_listener_accept(int listener, struct asb_watch *watch);
+
+/* The processor time that looking over one request from a sandbox may take, and the refusal. */
+#define ASB_REQUEST_WORK_MS 500
+#define ASB_TOO_COSTLY "judging it takes over 0.5 s of CPU; ask for less, or use fewer patterns"
+
+/* For asb_effort_limit(): when the time for a request that is taken up now will have run out. */
+int64_t asb_request_work_limit(const struct asb_run *run);

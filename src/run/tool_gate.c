@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/effort.h"
 #include "base/text.h"
 #include "decide/rules.h"
 #include "decide/verdicts.h"
@@ -269,10 +270,16 @@ static int prepare(struct asb_tool_passage *passage, const struct asb_tool_use *
     struct asb_run *run = gate->run;
     struct asb_tool_site site = {gate->confined, gate->own, gate->since};
     const struct asb_context *context = &asb_network_borrow(run->desk, &run->enforcer)->context;
-    int result = asb_tool_steps_make(&passage->steps, context, &site, use, error);
 
+    /* Taking the steps will cost no more than this look at them. */
+    asb_effort_limit(use->is_app ? asb_request_work_limit(run) : run->control.work_limit);
+    int result = asb_tool_steps_make(&passage->steps, context, &site, use, error);
     if (result >= 0)
         asb_tool_steps_foresee(&passage->steps, context, gate->facts, forecast);
+    if (!asb_effort_lift()) {
+        asb_fail(error, EINVAL, ASB_TOO_COSTLY);
+        result = -EINVAL;
+    }
     asb_network_give_back(run->desk);
     snprintf(passage->detail, sizeof passage->detail, "by the %s %s", use->is_app ? "app" : "tool",
              passage->steps.call.name);

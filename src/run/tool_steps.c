@@ -1,6 +1,7 @@
 #include "run/tool_steps.h"
 
 #include "base/clock.h"
+#include "base/effort.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -66,6 +67,24 @@ static int add_step(const struct maker *maker, struct asb_action action)
     return 0;
 }
 
+/* Takes one step from `real`, which has `*length` bytes, and none if it is the root. */
+static int step_into(char real[PATH_MAX], size_t *length, const char *name)
+{
+    size_t size = strlen(name);
+
+    if (strcmp(name, "..") == 0) {
+        while (*length > 0 && real[--*length] != '/')
+            continue;
+    } else if (size > 0 && strcmp(name, ".") != 0) {
+        if (*length + 1 + size >= PATH_MAX)
+            return -ENAMETOOLONG;
+        real[(*length)++] = '/';
+        *length = (size_t)((char *)mempcpy(real + *length, name, size) - real);
+    }
+    real[*length] = '\0';
+    return asb_effort_is_spent(ASB_EFFORT_STEP) ? -ETIME : 0;
+}
+
 /*
  * Like realpath(3), but the end need not exist. A process's links in /proc would lead where they do
  * for us and not for the tool, so a path that enters one's folder stays there.
@@ -74,32 +93,39 @@ static int follow_links(const char *path, char real[PATH_MAX])
 {
     char pending[PATH_MAX];
     char target[PATH_MAX];
+    size_t length = 0;
+    size_t absent = PATH_MAX; /* the length of a part of `real` below which nothing can be */
     int followed = 0;
     int result = asb_path_join(pending, path, "");
 
-    stpcpy(real, "/");
+    real[0] = '\0';
     for (char *rest = pending; result == 0 && rest;) {
         const char *name = strsep(&rest, "/");
-        bool in_proc = fnmatch("/proc/[0-9]*", real, 0) == 0;
+        bool in_proc =
+            length > 6 && asb_text_starts(real, "/proc/") && strspn(real + 6, "0123456789");
 
         if (strcmp(real, "/proc") == 0 && asb_text_ends(name, "self"))
             name = "0";
-        result = asb_path_join(real, real, in_proc && strcmp(name, "..") == 0 ? "root" : name);
-        asb_path_normalise(real);
-        ssize_t length = result < 0 || in_proc ? -1 : readlink(real, target, sizeof target - 1);
-        if (length < 0)
+        result = step_into(real, &length, in_proc && strcmp(name, "..") == 0 ? "root" : name);
+        absent = length < absent ? PATH_MAX : absent;
+        if (result < 0 || in_proc || length == 0 || length >= absent)
+            continue;
+        ssize_t size = readlink(real, target, sizeof target - 1);
+        absent = size < 0 && (errno == ENOENT || errno == ENOTDIR) ? length : PATH_MAX;
+        if (size < 0)
             continue;
         if (++followed > LINKS_MAX)
             return -ELOOP;
-        target[length] = '\0';
-        result = asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
+        target[size] = '\0';
+        if (target[0] == '/')
+            length = 0;
+        result = step_into(real, &length, "..")
+                     ?: asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
         stpcpy(pending, target);
         rest = pending;
-        if (target[0] == '/')
-            real[1] = '\0';
-        else
-            asb_path_cut(real);
     }
+    if (length == 0)
+        stpcpy(real, "/");
     return result;
 }
 

@@ -159,6 +159,7 @@ def test_a_credentials_command_runs_no_planted_code(one_jail):
     jail.env |= {
         "BASH_ENV": str(planted),
         "NODE_OPTIONS": f"--trace-warnings --require={jail.workspace}/a.js",
+        "HELPER_OPTIONS": f"--import=file://{jail.workspace}/a.mjs",
         "LD_LIBRARY_PATH": f"/usr/lib:{jail.workspace}/lib",
         "AWS_CONFIG_FILE": f"{jail.home}/aws",
     }
@@ -167,7 +168,7 @@ def test_a_credentials_command_runs_no_planted_code(one_jail):
     jail.keys |= {"allow_network": True, "network": {"credentials": [entry]}}
     jail.keys["network"]["allowed_domains"] = entry["hosts"]
     done = jail.exec("true")
-    assert "can change in BASH_ENV, NODE_OPTIONS, LD_LIBRARY_PATH" in done.stderr
+    assert "can change in BASH_ENV, NODE_OPTIONS, HELPER_OPTIONS, LD_LIBRARY_PATH" in done.stderr
     seen = (jail.home / "seen").read_text()
     assert "AWS_CONFIG_FILE=" in seen and str(jail.workspace) not in seen
     assert not (jail.home / "planted-ran").exists()
@@ -206,3 +207,40 @@ def test_a_link_on_the_way_to_a_key_or_the_state_stays(one_jail, server, name):
         jail.env[name] = f"{jail.workspace}/link" + ("/key" if "KEY" in name else "")
     done = jail.sh("rm link other")
     assert jail.has("link") and not jail.has("other"), done.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["AGENT_SANDBOX_HOME", "AGENT_SANDBOX_SIGNING_KEY", "default state", "plan"]
+)
+def test_a_way_from_outside_through_the_workspace_stays(one_jail, name):
+    jail = one_jail
+    jail.outside("""
+        mkdir ~/kept deep climbed; ln -s ~/kept deep/last; ln -s deep/last first; ln -s ~/kept other
+        ln -s "$PWD/climbed/../first" ~/outer; cd ~/kept
+        openssl genpkey -algorithm ed25519 -out key
+        echo '{purpose: p, steps: [{action: process.exec, target: "*"},
+               {action: [file.read, file.write], target: "**"}]}' > plan
+    """)
+    outer = jail.outside("echo ~/outer").strip()
+    if name == "plan":
+        jail.flags = ["--plan", f"{outer}/plan"]
+    elif name == "default state":
+        jail.env.pop("AGENT_SANDBOX_HOME")
+        jail.env.pop("XDG_STATE_HOME", None)
+        jail.outside("mkdir -p ~/.local; ln -s ~/outer ~/.local/state")
+    else:
+        jail.env[name] = outer + ("/key" if "KEY" in name else "")
+    done = jail.sh("""
+        rm first deep/last other; mv deep moved; ln -s / new; mv -T new first
+        touch deep/a climbed/a; rm climbed/a; rmdir climbed; ln -sT / climbed; mkdir -p climbed
+    """)
+    assert jail.has("deep/a") and not jail.has("other"), done.stderr
+    assert jail.outside("realpath ~/outer") == jail.outside("realpath ~/kept")
+
+
+def test_a_sealed_link_still_leads_to_what_may_be_written(one_jail):
+    jail = one_jail
+    jail.outside("mkdir real; ln -s real link; openssl genpkey -algorithm ed25519 -out real/key")
+    jail.env["AGENT_SANDBOX_SIGNING_KEY"] = "link/key"
+    done = jail.sh("touch link/new")
+    assert (done.returncode, jail.has("real/new")) == (0, True), done.stderr

@@ -131,6 +131,34 @@ def test_a_tracked_file_is_never_ignored(scene, init, then):
     assert agrees_with_git(scene)
 
 
+def test_a_large_index_is_read_as_git_reads_it(scene):
+    """Names of every length put each field of an entry across the reader's 32 KiB blocks."""
+    chance = random.Random(2)
+    paths = [
+        "/".join(["d" * 250] * chance.choice([0, 0, 1, 12]) + [f"{n}{'x' * chance.randrange(200)}"])
+        for n in range(1500)
+    ]
+    for path in paths:
+        scene.put(path, "")
+    scene.put(".gitignore", "*\n")
+    scene.outside("git init -q")
+    threads = "git -c index.threads=4 -c index.recordOffsetTable=1"
+    for then in [
+        "git update-index --index-version 2",
+        "git add -fN --pathspec-from-file=.git/more",
+        "git update-index --index-version 4",
+        f"{threads} update-index --index-version 4",
+        f"{threads} update-index --split-index; {threads} add -f --pathspec-from-file=.git/more",
+        "git -c splitIndex.maxPercentChange=100 update-index --index-version 4 --split-index;"
+        "git -c splitIndex.maxPercentChange=100 add -f --pathspec-from-file=.git/more",
+    ]:
+        scene.put(".git/first", "\n".join(chance.sample(paths, 900)) + "\n")
+        scene.put(".git/more", "\n".join(chance.sample(paths, 150)) + "\n")
+        scene.outside(f"rm -f .git/index; git update-index --add --stdin < .git/first; {then}")
+        assert sum(path.stat().st_size for path in scene.workspace.glob(".git/*index*")) > 4 << 15
+        assert agrees_with_git(scene), then
+
+
 def test_a_damaged_index_is_survived(scene):
     scene.outside("git init -q; echo '*.o' > .gitignore; mkdir d; touch a.o d/b.o; git add -f .")
     possible = {

@@ -1,13 +1,15 @@
 """Every system call is allowed, brokered or refused on purpose."""
 
 import ctypes
+import platform
 import re
+import struct
 from pathlib import Path
 
 import pytest
 from call_sequences import call_numbers
 from guarding import python
-from scene import REPOSITORY
+from scene import BUILD, REPOSITORY
 
 AUDIT_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 # The kernel's functions for a 32-bit ABI, which the filter kills, and for no call at all.
@@ -93,6 +95,50 @@ def test_no_call_has_two_fates_and_each_condition_has_a_row_behind_it():
     conditional |= {*lists()["signals"], *lists()["namespaced"]}
     assert len(conditional) > 30
     assert conditional - dict(rows()).keys() == set()
+
+
+def answer(steps, architecture, number):
+    """What a filter returns for a call, or None if that depends on the arguments."""
+    words, at, value = struct.unpack("2I", struct.pack("iI", number, architecture)), 0, 0
+    while True:
+        code, if_true, if_false, constant = steps[at]
+        at += 1
+        if code == 0x06:
+            return constant
+        if code == 0x20 and constant >= 8:
+            return None
+        if code == 0x20:
+            value = words[constant // 4]
+        elif code == 0x05:
+            at += constant
+        else:
+            holds = {0x15: value == constant, 0x25: value > constant, 0x35: value >= constant}
+            at += if_true if holds[code] else if_false
+
+
+@pytest.mark.parametrize("containment", range(4))
+def test_the_filter_gives_every_number_the_fate_that_the_lists_ask_for(containment):
+    allow, trap, absent, kill = 0x7FFF0000, 0x7FC00000, 0x50026, 0x80000000
+    text = (BUILD / "generated/filters.inc").read_text().split(f"steps_{containment}[] =")[1]
+    steps = [
+        [int(field, 0) for field in step.split(",")]
+        for step in re.findall(r"\{(\w+, \w+, \w+, \w+)\}", text.split(";")[0])
+    ]
+    found, numbers = lists(), call_numbers()
+    allowed = found["harmless"] + found["harmless_numbers"]
+    allowed += found["signals"] * (containment >= 1) + found["namespaced"] * (containment >= 2)
+    fates = dict.fromkeys(re.findall(r'"(\w+)"[,}]', source("jail/filter/generate.c")))
+    fates |= dict.fromkeys(allowed, allow) | dict.fromkeys(found["absent"], absent)
+    fates = {numbers[name]: fate for name, fate in fates.items() if name in numbers}
+    # Only the filter of apps names it.
+    fates[numbers["shmget"]] = allow if containment >= 2 else trap
+    ours = AUDIT_ARCHITECTURES[platform.machine()]
+    tried = [*range(2048), 0x3FFFFFFF, -1]
+    assert {n: answer(steps, ours, n) for n in tried} == {n: fates.get(n, trap) for n in tried}
+    for other in {0x40000003, 0x40000028, *AUDIT_ARCHITECTURES.values()} - {ours}:
+        assert {answer(steps, other, n) for n in tried} == {kill}
+    x32 = {answer(steps, ours, 0x40000000 | n) for n in range(1024)}
+    assert x32 == {kill if platform.machine() == "x86_64" else trap}
 
 
 def test_each_refusal_is_ours_and_is_recorded(one_jail):
