@@ -204,7 +204,7 @@ static enum outcome match_words(const char *glob, struct cursor cursor, bool ope
         } else if (asb_glob_accepts(glob, cursor.at[0] ? cursor.at[0] : ' ')) {
             glob += asb_glob_token(glob);
             cursor = next_byte(cursor);
-        } else if (after_star && !asb_effort_is_spent(ASB_EFFORT_MATCH)) {
+        } else if (after_star && !asb_effort_is_spent_on(after_star)) {
             glob = after_star;
             retry = next_byte(retry);
             cursor = retry;
@@ -239,7 +239,7 @@ static bool match_arguments(const struct entry *entry, const struct command *com
             continue;
         enum outcome outcome =
             match_words(entry->arguments, (struct cursor){words[0], words + 1}, entry->refuses);
-        if (outcome != FAILED || asb_effort_is_spent(ASB_EFFORT_MATCH))
+        if (outcome != FAILED || asb_effort_is_spent_on(entry->arguments))
             return outcome == MATCHED;
 
         enum asb_word_kind kind = asb_program_word(program, words);
@@ -321,7 +321,7 @@ const struct asb_command_pattern *asb_commands_match(const struct asb_commands *
     static const char *const none[] = {NULL};
     struct command command = {program, asb_path_name(program), arguments ? arguments : none};
 
-    for (size_t i = commands->count; i-- > 0 && !asb_effort_is_spent(ASB_EFFORT_MATCH);) {
+    for (size_t i = commands->count; i-- > 0 && !asb_effort_is_spent_on(program);) {
         const struct entry *entry = &commands->entries[i];
 
         if (match_entry(commands, entry, &command))

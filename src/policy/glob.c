@@ -123,7 +123,7 @@ static inline bool match(const char *glob, char stop, const char *text, size_t l
     const char *after_star = NULL;
     size_t retry = 0;
 
-    if (asb_effort_is_spent(ASB_EFFORT_MATCH))
+    if (asb_effort_is_spent_on(glob))
         return false;
     for (size_t at = 0; at < length;) {
         if (*glob == '*') {
@@ -134,7 +134,7 @@ static inline bool match(const char *glob, char stop, const char *text, size_t l
         } else if (accepts(glob, text[at])) {
             glob += asb_glob_token(glob);
             at++;
-        } else if (after_star && !asb_effort_is_spent(ASB_EFFORT_MATCH)) {
+        } else if (after_star && !asb_effort_is_spent_on(after_star)) {
             glob = after_star;
             at = ++retry;
         } else {
@@ -177,7 +177,7 @@ bool asb_glob_match_path(const char *glob, const char *path)
         } else if (glob && match(glob, '/', path, length, asb_glob_accepts)) {
             glob = after_part(glob, asb_glob_span(glob, "/"));
             path = after_part(path, length);
-        } else if (after_stars && !asb_effort_is_spent(ASB_EFFORT_MATCH)) {
+        } else if (after_stars && !asb_effort_is_spent_on(retry)) {
             glob = after_stars;
             path = retry = after_part(retry, strcspn(retry, "/"));
         } else {

@@ -98,6 +98,8 @@ static void describe(struct subject *subject, const struct asb_paths *paths,
     size_t inside = 0;
 
     *subject = (struct subject){.path = path};
+    if (asb_effort_is_spent_on(path->absolute))
+        return;
     if (path->relative)
         inside = asb_signature_add(&subject->signature, path->relative);
     if (!path->relative || (paths && paths->names_host)) {
@@ -112,9 +114,11 @@ static bool advance(struct walk *walk)
 {
     const char *name = walk->rest + (walk->rest[0] == '/');
 
-    if (name[0] == '\0' || walk->states == 0 || asb_effort_is_spent(ASB_EFFORT_MATCH))
+    if (name[0] == '\0' || walk->states == 0)
         return false;
     walk->rest = strchrnul(name, '/');
+    if (asb_effort_is_spent(ASB_EFFORT_ATTEMPT + (size_t)(walk->rest - name)))
+        return false;
     walk->spelled =
         asb_matcher_spell(walk->matcher, walk->states, name, (size_t)(walk->rest - name));
     walk->states = asb_matcher_follow(walk->matcher, walk->states, walk->spelled);

@@ -232,8 +232,8 @@ static bool replaces(const struct asb_key *key, const struct asb_entry *entry,
 static void remove_replaced(const struct asb_key *key, struct asb_setting *merged,
                             const struct asb_setting *layer)
 {
-    for (size_t i = 0; i < layer->count && !asb_effort_is_spent(ASB_EFFORT_STEP); i++)
-        for (size_t j = merged->count; j-- > 0;)
+    for (size_t i = 0; i < layer->count; i++)
+        for (size_t j = merged->count; j-- > 0 && !asb_effort_is_spent_on(layer->entries[i].text);)
             if (replaces(key, &layer->entries[i], &merged->entries[j]))
                 remove_entry(merged, j);
 }
@@ -256,8 +256,9 @@ static int merge_list(const struct asb_key *key, struct asb_setting *merged,
     if (!layer->joins)
         merged->from_profile = layer->from_profile;
     for (size_t i = 0; result == 0 && i < layer->count; i++) {
-        result =
-            asb_effort_is_spent(ASB_EFFORT_STEP) ? -ETIME : append(key, merged, &layer->entries[i]);
+        result = asb_effort_is_spent(merged->count * ASB_EFFORT_ATTEMPT)
+                     ? -ETIME
+                     : append(key, merged, &layer->entries[i]);
         if (merged->count > most)
             return asb_fail_at(error, layer->entries[i].origin,
                                "%s has more than %zu entries, with those it inherits; join some",

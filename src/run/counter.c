@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/effort.h"
 #include "base/json.h"
 #include "run/control_client.h"
 #include "run/run.h"
@@ -142,8 +141,7 @@ static bool is_user_waiting(const struct asb_counter *host)
 int64_t asb_request_work_limit(const struct asb_run *run)
 {
     /* A run that is halted will be refused in any case. */
-    return asb_effort_after(asb_hotline_is_halted(&run->line) ? ASB_UNATTENDED_MS
-                                                              : ASB_REQUEST_WORK_MS);
+    return asb_hotline_is_halted(&run->line) ? ASB_REQUEST_WORK / 20 : ASB_REQUEST_WORK;
 }
 
 static void on_caller(struct asb_run *run, void *owner)

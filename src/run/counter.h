@@ -80,9 +80,10 @@ ASB_MUST_CHECK int asb_socket_listen(int folder, const char *name, int type);
  */
 ASB_MUST_CHECK int asb_listener_accept(int listener, struct asb_watch *watch);
 
-/* The processor time that looking over one request from a sandbox may take, and the refusal. */
-#define ASB_REQUEST_WORK_MS 500
-#define ASB_TOO_COSTLY "judging it takes over 0.5 s of CPU; ask for less, or use fewer patterns"
+/* What looking over one request from a sandbox may cost, as base/effort.h counts it. */
+#define ASB_REQUEST_WORK 200000000
+#define ASB_TOO_COSTLY                                                                             \
+    "judging it takes over 200 million steps; ask for less, or use fewer patterns"
 
-/* For asb_effort_limit(): when the time for a request that is taken up now will have run out. */
+/* For asb_effort_limit(), if a request is taken up now. */
 int64_t asb_request_work_limit(const struct asb_run *run);

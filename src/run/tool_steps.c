@@ -82,7 +82,7 @@ static int step_into(char real[PATH_MAX], size_t *length, const char *name)
         *length = (size_t)((char *)mempcpy(real + *length, name, size) - real);
     }
     real[*length] = '\0';
-    return asb_effort_is_spent(ASB_EFFORT_STEP) ? -ETIME : 0;
+    return asb_effort_is_spent(ASB_EFFORT_ATTEMPT + size) ? -ETIME : 0;
 }
 
 /*
@@ -110,6 +110,8 @@ static int follow_links(const char *path, char real[PATH_MAX])
         absent = length < absent ? PATH_MAX : absent;
         if (result < 0 || in_proc || length == 0 || length >= absent)
             continue;
+        if (asb_effort_is_spent(ASB_EFFORT_STEP + length * ASB_EFFORT_ATTEMPT))
+            return -ETIME;
         ssize_t size = readlink(real, target, sizeof target - 1);
         absent = size < 0 && (errno == ENOENT || errno == ENOTDIR) ? length : PATH_MAX;
         if (size < 0)

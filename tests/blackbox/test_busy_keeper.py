@@ -90,7 +90,7 @@ show({REQUESTS[request_]}, *(authorize("file.read", n)["decision"] for n in ("a"
     inner = jail.script(PRELUDE + JUDGE + script, "python3")
     done = jail.exec(jail.program, "exec", "--policy", "own.yaml", "--", *inner)
     reason, *later = json.loads(done.stdout)
-    assert "over 0.5 s of CPU" in reason
+    assert "over 200 million steps" in reason
     assert later == ["allow", "deny"]
 
 
@@ -102,12 +102,20 @@ def test_a_sub_agent_whose_scope_would_take_long_to_check_is_refused(one_jail):
     jail.put("own.json", json.dumps(rest | {"tools": ["a" * 900 + "b" * n for n in range(45)]}))
     start = [jail.program, "exec", "--scope"]
     done = jail.exec(*start, "wide.json", "--", *start, "own.json", "--", "true")
-    assert (done.returncode, "over 0.5 s of CPU" in done.stderr) == (125, True), done.stderr
+    assert (done.returncode, "over 200 million steps" in done.stderr) == (125, True), done.stderr
 
 
 def test_a_deep_path_is_cheap(one_jail):
     script = """
 paths = ["a/" * 1900 + str(n) for n in range(12)]
+print(json.loads(judge(paths=paths).recv(4096))["decision"])
+"""
+    assert one_jail.python(PRELUDE + JUDGE + script).stdout == "allow\n"
+
+
+def test_as_many_ordinary_files_as_a_call_may_name_are_within_the_limit(one_jail):
+    script = """
+paths = [f"packages/part-{n % 90}/src/components/widget-{n}.test.tsx" for n in range(4000)]
 print(json.loads(judge(paths=paths).recv(4096))["decision"])
 """
     assert one_jail.python(PRELUDE + JUDGE + script).stdout == "allow\n"
