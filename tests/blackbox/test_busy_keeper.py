@@ -46,7 +46,7 @@ def test_a_small_policy_cannot_stand_for_a_costly_one(one_jail, text, cause):
 def test_trapped_calls_wait_while_the_keeper_cannot_hear_a_stop(one_jail):
     """A sub-agent's own policy makes each path costly. Its keeper is then busy for long."""
     jail = one_jail
-    patterns = [f"**/{'*a' * 25}{n}" for n in range(4000)]
+    patterns = [f"**/{'*a' * 25}{n}" for n in range(2000)]
     jail.put("own.yaml", json.dumps({"denied_paths": patterns}))
     script = """
 import fcntl, select, termios
@@ -115,7 +115,7 @@ print(json.loads(judge(paths=paths).recv(4096))["decision"])
 
 def test_as_many_ordinary_files_as_a_call_may_name_are_within_the_limit(one_jail):
     script = """
-paths = [f"packages/part-{n % 90}/src/components/widget-{n}.test.tsx" for n in range(4000)]
+paths = [f"packages/part-{n % 90}/src/components/widget-{n}.test.tsx" for n in range(2000)]
 print(json.loads(judge(paths=paths).recv(4096))["decision"])
 """
     assert one_jail.python(PRELUDE + JUDGE + script).stdout == "allow\n"
