@@ -49,9 +49,11 @@ static int enter_folder(const char *workspace, const struct asb_order *order)
 /* Leaves the parent's terminal, streams and sockets behind, and dies with it. */
 static int detach(const struct asb_run *parent, const struct asb_birth *birth)
 {
-    int kept[4 + ASB_ANCESTORS_MAX] = {parent->state.fd, birth->folder, birth->connection,
+    /* Whether the parent has been severed is looked up in these. */
+    const struct asb_state *marks = parent->restraint.fleet_marks;
+    int kept[5 + ASB_ANCESTORS_MAX] = {parent->state.fd, marks ? marks->fd : -1, birth->folder, birth->connection,
                                        birth->channel};
-    size_t count = 4;
+    size_t count = 5;
     int nothing = birth->channel < 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != birth->parent_keeper || setsid() < 0)
