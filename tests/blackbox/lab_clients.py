@@ -24,8 +24,12 @@ def provide(jail, *names):
     """Puts programs on the jail's PATH. If only we can reach them, the jail runs as us."""
     for path in map(find, names):
         jail.env["PATH"] += f":{path.parent}"
-        if not all(folder.stat().st_mode & 0o001 for folder in path.resolve().parents):
-            jail.uid = None
+        let_reach(jail, path)
+
+
+def let_reach(jail, path):
+    if not all(folder.stat().st_mode & 0o001 for folder in path.resolve().parents):
+        jail.uid = None
 
 
 def succeeds(done):

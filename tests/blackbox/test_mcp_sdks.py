@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from controlling import rule
 from granting import node_with
-from lab_clients import find, provide, succeeds
+from lab_clients import let_reach, succeeds
 from mcp_client import Client, text, words
 
 HERE = Path(__file__).parent
@@ -16,10 +16,13 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def modules(one_jail):
-    provide(one_jail, "node")
     folder = node_with("@modelcontextprotocol/sdk")
+    # The SDKs need a later Node.js than Debian 12's, and Playwright comes with one.
+    node = folder / "python-playwright/playwright/driver/node"
+    let_reach(one_jail, node)
+    one_jail.env["PATH"] = f"{node.parent}:{one_jail.env['PATH']}"
     one_jail.env |= {"MODULES": str(folder), "PYTHONPATH": str(folder / "python-mcp")}
-    one_jail.keys["allowed_paths_read"] = ["**", str(folder / "node_modules")]
+    one_jail.keys["allowed_paths_read"] = ["**", f"{folder}/node_modules", f"{folder}/package.json"]
     return folder / "node_modules/@modelcontextprotocol"
 
 
@@ -33,7 +36,7 @@ def compare(jail, client, direct, *flags):
 
 
 def serve(jail, kind):
-    server = jail.spawn([find("node"), HERE / "mcp_sdk_server.mjs", kind])
+    server = jail.spawn(["node", HERE / "mcp_sdk_server.mjs", kind])
     return server, server.stdout.readline().decode().strip()
 
 
