@@ -1,7 +1,7 @@
 # The program with only the verbs that need no Linux. Of the archive, it takes what they use.
 set(sources src/run/survey.c src/run/toolchains.c src/screen/wide_text.c src/base/portable/posix.c)
 foreach(folder base crypto wire scan shell policy git authority decide ledger report workspace verify
-               evidence)
+               evidence reach)
     file(GLOB found CONFIGURE_DEPENDS src/${folder}/*.c)
     list(APPEND sources ${found})
 endforeach()

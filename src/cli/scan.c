@@ -5,8 +5,8 @@
 #include "cli/batch.h"
 #include "cli/filter.h"
 #include "cli/verbs.h"
-#include "decide/planted.h"
 #include "policy/conduct.h"
+#include "reach/planted.h"
 #include "screen/model.h"
 #include "screen/scan_report.h"
 

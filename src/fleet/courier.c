@@ -6,9 +6,9 @@
 #include "base/packet.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "decide/planted.h"
 #include "fleet/pin.h"
 #include "fleet/proof.h"
+#include "reach/planted.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "decide/planted.h"
+#include "reach/planted.h"
 
 #include <fcntl.h>
 #include <string.h>

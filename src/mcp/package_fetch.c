@@ -6,8 +6,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "broker/proc.h"
-#include "decide/planted.h"
 #include "ledger/record.h"
+#include "reach/planted.h"
 #include "run/network_command.h"
 #include "wire/url.h"
 

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "decide/planted.h"
+#include "reach/planted.h"
 #include "run/control_client.h"
 
 #include <poll.h>

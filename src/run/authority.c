@@ -3,8 +3,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/history.h"
-#include "decide/planted.h"
 #include "policy/plan.h"
+#include "reach/planted.h"
 
 #include <errno.h>
 #include <string.h>

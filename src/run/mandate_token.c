@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "base/packet.h"
 #include "base/text.h"
-#include "decide/planted.h"
 #include "oidc/protocol.h"
+#include "reach/planted.h"
 #include "run/mandate.h"
 
 #include <jansson.h>

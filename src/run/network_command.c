@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "decide/planted.h"
+#include "reach/planted.h"
 #include "wire/errand.h"
 
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "base/helper.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "decide/planted.h"
+#include "reach/planted.h"
 #include "run/network_command.h"
 
 #include <fcntl.h>

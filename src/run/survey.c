@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/places.h"
-#include "decide/planted.h"
+#include "reach/planted.h"
 #include "run/toolchains.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "screen/stages.h"
 
 #include "base/path.h"
-#include "decide/planted.h"
 #include "policy/conduct.h"
+#include "reach/planted.h"
 #include "screen/judge.h"
 
 #include <errno.h>

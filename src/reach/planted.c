@@ -1,4 +1,4 @@
-#include "decide/planted.h"
+#include "reach/planted.h"
 
 #include "base/cleanup.h"
 #include "base/path.h"
