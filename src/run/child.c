@@ -51,8 +51,8 @@ static int detach(const struct asb_run *parent, const struct asb_birth *birth)
 {
     /* Whether the parent has been severed is looked up in these. */
     const struct asb_state *marks = parent->restraint.fleet_marks;
-    int kept[5 + ASB_ANCESTORS_MAX] = {parent->state.fd, marks ? marks->fd : -1, birth->folder, birth->connection,
-                                       birth->channel};
+    int kept[5 + ASB_ANCESTORS_MAX] = {parent->state.fd, marks ? marks->fd : -1, birth->folder,
+                                       birth->connection, birth->channel};
     size_t count = 5;
     int nothing = birth->channel < 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
 
