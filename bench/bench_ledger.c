@@ -49,7 +49,8 @@ static int record_run(const struct asb_state *state, long events, struct timing 
         return -1;
     ASB_AUTO(asb_receipt_release)
     struct asb_receipt receipt = {journal, key, {state->fd, "receipt.json"}, {.id = id}};
-    if (asb_receipt_begin(&receipt, error) < 0)
+    if (asb_receipt_sign_opening(&receipt, error) < 0 ||
+        asb_journal_publish(receipt.journal, error) < 0)
         return -1;
     double start = seconds();
     for (long i = 0; i < events; i++)

@@ -28,7 +28,7 @@ struct asb_journal_options {
 
 struct asb_journal;
 
-/* Makes the journal in a run's folder, which must stay open until asb_receipt_begin(). */
+/* Makes the journal in a run's folder, which must stay open until asb_journal_publish(). */
 ASB_MUST_CHECK int asb_journal_create(int folder, const struct asb_journal_options *options,
                                       struct asb_journal **journal, struct asb_error *error);
 

@@ -172,13 +172,6 @@ int asb_receipt_sign_opening(struct asb_receipt *receipt, struct asb_error *erro
     return result < 0 ? result : record_and_sign(&signing, &start, error);
 }
 
-int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error)
-{
-    int result = asb_receipt_sign_opening(receipt, error);
-
-    return result < 0 ? result : asb_journal_publish(receipt->journal, error);
-}
-
 int asb_receipt_seal(struct asb_receipt *receipt, const struct asb_changes *changes,
                      asb_event_visitor *visit, void *context, struct asb_error *error)
 {

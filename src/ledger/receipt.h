@@ -1,7 +1,7 @@
 /*
  * Opening and sealing a run. The keeper calls, in order: asb_key_load(), asb_store_create(),
- * asb_journal_create(), asb_receipt_begin(), then lets events be appended, and once every other
- * writer is gone, asb_receipt_seal() and asb_store_prune().
+ * asb_journal_create(), asb_receipt_sign_opening(), asb_journal_publish(), then lets events be
+ * appended, and once every other writer is gone, asb_receipt_seal() and asb_store_prune().
  */
 #pragma once
 
@@ -25,10 +25,7 @@ struct asb_receipt {
     struct asb_facts_storage storage;
 };
 
-/* Records and signs run.start, and writes a receipt that verifies as incomplete. */
-ASB_MUST_CHECK int asb_receipt_begin(struct asb_receipt *receipt, struct asb_error *error);
-
-/* All of that but asb_journal_publish(). */
+/* Records and signs run.start. Once published, the journal verifies as incomplete. */
 ASB_MUST_CHECK int asb_receipt_sign_opening(struct asb_receipt *receipt, struct asb_error *error);
 
 /*

@@ -72,7 +72,8 @@ static int seal(struct asb_receipt *receipt, json_t *object, struct asb_error *e
 
 static int play(struct asb_receipt *receipt, struct asb_error *error)
 {
-    int result = asb_receipt_begin(receipt, error);
+    int result =
+        asb_receipt_sign_opening(receipt, error) ?: asb_journal_publish(receipt->journal, error);
 
     if (result == 0)
         dprintf(STDOUT_FILENO, "%s\n", receipt->run.id);

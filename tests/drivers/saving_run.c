@@ -67,7 +67,8 @@ static int run(struct asb_error *error)
         asb_journal_create(folder, &(struct asb_journal_options){0}, &journal, error) < 0)
         return -1;
     receipt = (struct asb_receipt){journal, key, .run = {.id = id, .workspace = workspace}};
-    if (asb_receipt_begin(&receipt, error) < 0)
+    if (asb_receipt_sign_opening(&receipt, error) < 0 ||
+        asb_journal_publish(receipt.journal, error) < 0)
         return -1;
     return watch(folder, &(struct asb_snapshot_scope){workspace, getenv("HOME")}, error);
 }

@@ -55,7 +55,8 @@ static int begin_run(void **state)
     run->folder = asb_store_create(&run->state, run->id, &run->error);
     run->receipt = (struct asb_receipt){.key = run->key, .run.id = run->id};
     assert_int_equal(asb_journal_create(run->folder, NULL, &run->receipt.journal, &run->error), 0);
-    return asb_receipt_begin(&run->receipt, &run->error);
+    return asb_receipt_sign_opening(&run->receipt, &run->error)
+               ?: asb_journal_publish(run->receipt.journal, &run->error);
 }
 
 static int end_run(void **state)
