@@ -341,6 +341,8 @@ pause(echoes(echo))
 assert has_ended(echo)
 while attempt(connect, address, 80) == "ok":
     pass
+# That one may have been allowed just before the keeper learnt of the death, and then dropped.
+assert attempt(connect, address, 80) == "ECONNREFUSED"
 """,
     )
     assert tell(keeper, None) is True
