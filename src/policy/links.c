@@ -1,15 +1,11 @@
 #include "policy/links.h"
 
 #include "base/path.h"
+#include "base/way.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-enum {
-    LINKS_MAX = 40 /* as in the kernel */
-};
 
 /* Where a prefix really is. */
 struct place {
@@ -28,33 +24,20 @@ static bool within_reach(const struct asb_links *links, const char *link)
 /* Like realpath(3), but it shows the links on the way, and the end need not exist. */
 static int resolve(const struct asb_links *links, const char *prefix, struct place *place)
 {
-    char pending[PATH_MAX];
-    char target[PATH_MAX];
-    int followed = 0;
-    int result = asb_path_join(pending, prefix, "");
+    struct asb_way way;
 
-    memcpy(place->path, "/", sizeof "/");
+    if (strlen(prefix) >= PATH_MAX)
+        return -ENAMETOOLONG;
     place->suspect[0] = '\0';
-    for (char *rest = pending; result == 0 && rest;) {
-        result = asb_path_join(place->path, place->path, strsep(&rest, "/"));
-        asb_path_normalise(place->path);
-        ssize_t length = result < 0 ? -1 : readlink(place->path, target, sizeof target - 1);
-        if (length < 0)
-            continue;
-        if (++followed > LINKS_MAX)
-            return -ELOOP;
-        if (within_reach(links, place->path))
-            memcpy(place->suspect, place->path, strlen(place->path) + 1);
-        target[length] = '\0';
-        result = asb_path_join(target, target, rest ? rest + strspn(rest, "/") : "");
-        memcpy(pending, target, strlen(target) + 1);
-        rest = pending;
-        if (target[0] == '/')
-            place->path[1] = '\0';
-        else
-            asb_path_cut(place->path);
+    for (asb_way_begin(&way, prefix, place->path); way.next;) {
+        int linked = asb_way_advance(&way) ?: asb_way_follow(&way);
+
+        if (linked < 0)
+            return linked;
+        if (linked && within_reach(links, way.link))
+            stpcpy(place->suspect, way.link);
     }
-    return result;
+    return 0;
 }
 
 /* policy->places alternates questions, each a mark and a name, with their answers. */

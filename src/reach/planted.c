@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/way.h"
 #include "decide/places.h"
 #include "decide/verdicts.h"
 
@@ -11,10 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    MAX_LINKS = 40 /* the kernel's */
-};
 
 static const char *const authorities[] = {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE",
                                           "NODE_EXTRA_CA_CERTS", NULL};
@@ -38,60 +35,17 @@ static bool is_free_to_take(const char *path)
     return asb_text_among(folder, asb_shared_folders());
 }
 
-/* A path that is being resolved a name at a time, as the kernel would. */
-struct way {
-    char *at; /* has no link but its last name */
-    char rest[PATH_MAX];
-    char *next;
-    int links;
-};
-
-static void set_out(struct way *way, const char *named, char at[PATH_MAX])
-{
-    way->at = memcpy(at, "/", sizeof "/");
-    way->next = memcpy(way->rest, named, strlen(named) + 1);
-    way->links = 0;
-}
-
-static int advance(struct way *way)
-{
-    int result = asb_path_join(way->at, way->at, strsep(&way->next, "/"));
-
-    if (result == 0)
-        asb_path_normalise(way->at);
-    return result;
-}
-
-/* Returns 1 if the last name was a link, and 0 if not. `errno` then tells if it is missing. */
-static int follow(struct way *way)
-{
-    char target[PATH_MAX];
-    ssize_t length = readlink(way->at, target, sizeof target - 1);
-
-    if (length < 0)
-        return 0;
-    target[length] = '\0';
-    if (++way->links > MAX_LINKS ||
-        asb_path_join(target, target, way->next ? way->next + strspn(way->next, "/") : "") < 0)
-        return -ELOOP;
-    asb_path_cut(way->at);
-    if (target[0] == '/')
-        stpcpy(way->at, "/");
-    way->next = memcpy(way->rest, target, strlen(target) + 1);
-    return 1;
-}
-
 /* Resolves `named` into `at`. `context` may be NULL. */
 static bool can_be_bent(const char *workspace, const struct asb_context *context, const char *named,
                         char at[PATH_MAX])
 {
-    struct way way;
+    struct asb_way way;
 
-    for (set_out(&way, named, at); way.next;) {
-        if (advance(&way) < 0 || asb_path_below(at, workspace) ||
+    for (asb_way_begin(&way, named, at); way.next;) {
+        if (asb_way_advance(&way) < 0 || asb_path_below(at, workspace) ||
             (context && may_write(context, at, 0)))
             return true;
-        int linked = follow(&way);
+        int linked = asb_way_follow(&way);
         if (linked < 0 || (!linked && errno == ENOENT && context && is_free_to_take(at)))
             return true;
     }
@@ -101,20 +55,18 @@ static bool can_be_bent(const char *workspace, const struct asb_context *context
 int asb_list_turnings(const char *named, struct asb_list *turnings)
 {
     char at[PATH_MAX];
-    char left[PATH_MAX];
-    struct way way;
+    struct asb_way way;
 
-    for (set_out(&way, named, at); way.next;) {
+    for (asb_way_begin(&way, named, at); way.next;) {
         bool climbs = strcmp(way.next, "..") == 0 || asb_text_starts(way.next, "../");
         int result = climbs ? asb_list_add(turnings, at) : 0;
 
         if (result == 0)
-            result = advance(&way);
-        stpcpy(left, at);
+            result = asb_way_advance(&way);
         if (result == 0)
-            result = follow(&way);
+            result = asb_way_follow(&way);
         if (result > 0)
-            result = asb_list_add(turnings, left);
+            result = asb_list_add(turnings, way.link);
         if (result < 0)
             return result;
     }

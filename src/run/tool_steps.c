@@ -87,7 +87,8 @@ static int step_into(char real[PATH_MAX], size_t *length, const char *name)
 
 /*
  * Like realpath(3), but the end need not exist. A process's links in /proc would lead where they do
- * for us and not for the tool, so a path that enters one's folder stays there.
+ * for us and not for the tool, so a path that enters one's folder stays there. The sandbox picks
+ * these paths, so unlike base/way.h this takes linear time, and asks nothing below what is missing.
  */
 static int follow_links(const char *path, char real[PATH_MAX])
 {

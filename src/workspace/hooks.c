@@ -3,13 +3,13 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/way.h"
 #include "git/settings.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 enum {
-    LINK_LIMIT = 40, /* the kernel's */
     PATH_LIMIT = 1024,
 };
 
@@ -31,28 +31,16 @@ static int add_path(const struct collector *collector, const char *path)
 /* Like realpath(), but it adds each link on the way, and the end need not exist. */
 static int add_route(const struct collector *collector, const char *path, char end[PATH_MAX])
 {
-    char rest[PATH_MAX];
-    char target[PATH_MAX];
-    int links = 0;
+    struct asb_way way;
 
-    stpcpy(rest, path);
-    stpcpy(end, "/");
-    for (char *next = rest, *name; (name = strsep(&next, "/"));) {
-        if (asb_path_join(end, end, name) < 0)
+    for (asb_way_begin(&way, path, end); way.next;) {
+        if (asb_way_advance(&way) < 0)
             return 0;
-        asb_path_normalise(end);
-        ssize_t length = readlink(end, target, sizeof target - 1);
-        if (length < 0)
-            continue;
-        target[length] = '\0';
-        int result = add_path(collector, end);
-        if (result < 0 || ++links > LINK_LIMIT ||
-            asb_path_join(target, target, next ? next + strspn(next, "/") : "") < 0)
+        int linked = asb_way_follow(&way);
+        int result = linked ? add_path(collector, way.link) : 0;
+
+        if (result < 0 || linked < 0)
             return result;
-        asb_path_cut(end);
-        if (target[0] == '/')
-            stpcpy(end, "/");
-        next = memcpy(rest, target, PATH_MAX);
     }
     return add_path(collector, end);
 }

@@ -118,6 +118,7 @@ def test_a_bundle_in_the_workspace_vouches_for_nobody(one_jail, server, use, var
         ("SSL_CERT_DIR=~/cas", "~/cas/*.0", False),
         ("SSL_CERT_DIR=~/cas", "~/cas/00000000.0", False),
         ("SSL_CERT_DIR=~/linked", "**", False),
+        ("SSL_CERT_DIR=~/other/folder", "**", False),
         ("SSL_CERT_DIR=~/cas:/tmp/asb-test-never-made/cas", "**", False),
     ],
 )
@@ -127,6 +128,7 @@ def test_every_way_into_reach_counts(one_jail, server, setting, writable, truste
     jail.put("ca.crt", server.pem)
     jail.outside("""
         mkdir ~/other ~/linked; ln -s ~/cas ~/other/link; ln -s ~/cas link
+        ln -s ~/linked ~/other/folder
         ln -s "$PWD/link" ~/through; ln -s "$PWD/ca.crt" ~/linked; openssl rehash ~/cas ~/linked
     """)
     name, value = setting.replace("~", str(jail.home)).split("=")
