@@ -5,6 +5,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#ifndef SCM_PIDFD
+#define SCM_PIDFD 4
+#endif
+
 union attachments {
     struct cmsghdr header;
     char room[CMSG_SPACE(ASB_PACKET_DESCRIPTORS * sizeof(int))];
@@ -25,6 +29,27 @@ int asb_packet_send(int socket, const void *bytes, size_t length, const int *des
         message.msg_controllen = CMSG_SPACE(count * sizeof(int));
     }
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+/* A peer that handed us the socket can keep a copy, and set what the kernel attaches for us. */
+bool asb_packet_unpack(struct msghdr *message, int *descriptors, size_t count)
+{
+    size_t sent = 0;
+
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
+        if (part->cmsg_type != SCM_RIGHTS && part->cmsg_type != SCM_PIDFD)
+            continue;
+        for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
+            int fd;
+
+            memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
+            if (part->cmsg_type == SCM_RIGHTS && sent++ < count)
+                descriptors[sent - 1] = fd;
+            else
+                asb_close(&fd);
+        }
+    }
+    return sent <= count;
 }
 
 ssize_t asb_packet_receive(int socket, void *bytes, size_t size, int *descriptors, size_t count,
@@ -48,9 +73,8 @@ ssize_t asb_packet_receive(int socket, void *bytes, size_t size, int *descriptor
         length = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
     if (length < 0)
         return -errno;
-    if (message.msg_controllen > 0 && attached.header.cmsg_type == SCM_RIGHTS)
-        memcpy(descriptors, CMSG_DATA(&attached.header), attached.header.cmsg_len - CMSG_LEN(0));
-    if (length > 0 && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+    if (asb_packet_unpack(&message, descriptors, count) && length > 0 &&
+        !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
         return length;
     for (size_t i = 0; i < count; i++)
         asb_close(&descriptors[i]);

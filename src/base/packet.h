@@ -3,6 +3,7 @@
 
 #include "base/attributes.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -19,3 +20,10 @@ ASB_MUST_CHECK int asb_packet_send(int socket, const void *bytes, size_t length,
  */
 ASB_MUST_CHECK ssize_t asb_packet_receive(int socket, void *bytes, size_t size, int *descriptors,
                                           size_t count, int flags);
+
+/*
+ * For a message from recvmsg(2): keeps up to `count` of the descriptors that were sent, and closes
+ * any other that came. Returns false if more were sent.
+ */
+struct msghdr;
+ASB_MUST_CHECK bool asb_packet_unpack(struct msghdr *message, int *descriptors, size_t count);

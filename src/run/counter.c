@@ -67,14 +67,12 @@ const char *asb_caller_text(const struct asb_caller *caller, const char *name)
     return json_string_value(json_object_get(caller->request, name));
 }
 
-static void keep_attachments(struct asb_caller *caller, struct msghdr *message)
+static void note_sender(struct asb_caller *caller, struct msghdr *message)
 {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         struct ucred sender;
 
-        if (part->cmsg_type == SCM_RIGHTS) {
-            memcpy(caller->descriptors, CMSG_DATA(part), part->cmsg_len - CMSG_LEN(0));
-        } else if (part->cmsg_type == SCM_CREDENTIALS) {
+        if (part->cmsg_type == SCM_CREDENTIALS && part->cmsg_len == CMSG_LEN(sizeof sender)) {
             memcpy(&sender, CMSG_DATA(part), sizeof sender);
             caller->pid = sender.pid;
         }
@@ -86,7 +84,6 @@ static ssize_t receive(struct asb_caller *caller, char *bytes)
 {
     union {
         struct cmsghdr header;
-        /* The kernel puts the credentials first, which leaves room for no more than we can keep. */
         char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_LEN(sizeof caller->descriptors)];
     } attached = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, ASB_REQUEST_BYTES},
@@ -97,7 +94,9 @@ static ssize_t receive(struct asb_caller *caller, char *bytes)
 
     if (length < 0)
         return -errno;
-    keep_attachments(caller, &message);
+    note_sender(caller, &message);
+    if (!asb_packet_unpack(&message, caller->descriptors, ASB_COUNT(caller->descriptors)))
+        return -EMSGSIZE;
     return message.msg_flags & (MSG_TRUNC | MSG_CTRUNC) ? -EMSGSIZE : length;
 }
 
