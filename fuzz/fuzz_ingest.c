@@ -15,13 +15,14 @@ static ssize_t read_at(void *fd, uint64_t offset, char *bytes, size_t size)
 /* The server must accept nothing that `verify` would not. */
 static void check_receipt(int fd, size_t size)
 {
-    ASB_AUTO(asb_survey_release) struct asb_survey survey = {{.read = read_at, .source = &fd}};
+    ASB_AUTO(asb_receipt_survey_release)
+    struct asb_receipt_survey survey = {{.read = read_at, .source = &fd}};
     ASB_AUTO(asb_checkpoint_release) struct asb_checkpoint checkpoint = {0};
     struct asb_event_file file = {fd};
     json_auto_t *members = NULL;
     struct asb_error error;
 
-    if (asb_survey_take(&survey, size, 1 << 20, &error) < 0)
+    if (asb_receipt_survey_take(&survey, size, 1 << 20, &error) < 0)
         return;
     json_auto_t *layout = json_loads(survey.layout.data, JSON_REJECT_DUPLICATES, NULL);
     if (!layout || asb_event_file_survey(&file, &members, &error) < 0 ||

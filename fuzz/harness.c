@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 
 /* The linker puts these in place of the functions that they are named after. */
@@ -83,6 +84,19 @@ void fuzz_write(const char *name, const void *bytes, size_t length, char path[PA
     ASB_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
     require(fd >= 0 && asb_write_all(fd, bytes, length) == 0 && ftruncate(fd, (off_t)length) == 0);
+}
+
+void fuzz_leave_home(void)
+{
+    static const char *const folders[][2] = {
+        {"HOME", "home"}, {"AGENT_SANDBOX_HOME", "state"}, {"TMPDIR", "tmp"}, {"PATH", "bin"}};
+    const char *top = fuzz_folder();
+    char path[PATH_MAX];
+
+    require(clearenv() == 0 && setenv("GIT_CONFIG_NOSYSTEM", "1", 1) == 0);
+    for (size_t i = 0; i < ASB_COUNT(folders); i++)
+        require(asb_path_join(path, top, folders[i][1]) == 0 && mkdir(path, 0700) == 0 &&
+                setenv(folders[i][0], path, 1) == 0);
 }
 
 const struct asb_key *fuzz_key(void)

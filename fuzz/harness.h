@@ -38,6 +38,9 @@ const char *fuzz_folder(void);
 /* Puts the bytes in the file `name` of that folder, and gives its path. */
 void fuzz_write(const char *name, const void *bytes, size_t length, char path[PATH_MAX]);
 
+/* Leaves an environment whose home, state and temporary folders all lie in that folder. */
+void fuzz_leave_home(void);
+
 /* One key for the whole process. */
 const struct asb_key *fuzz_key(void);
 

@@ -66,7 +66,7 @@ static int observe(void *context, const struct asb_event *event)
     return 0;
 }
 
-static int read_events(struct intake *intake, const struct asb_survey *survey,
+static int read_events(struct intake *intake, const struct asb_receipt_survey *survey,
                        struct asb_error *error)
 {
     ASB_AUTO(asb_grant_free) struct asb_grant *grant = NULL;
@@ -91,7 +91,7 @@ static int read_events(struct intake *intake, const struct asb_survey *survey,
     return 0;
 }
 
-static void name_run(struct asb_served_run *run, const struct asb_survey *survey)
+static void name_run(struct asb_served_run *run, const struct asb_receipt_survey *survey)
 {
     ASB_AUTO(asb_buffer_release) struct asb_buffer command = {0};
     const struct asb_run_facts *facts = &survey->facts;
@@ -126,7 +126,8 @@ static void begin_run(struct asb_served_run *run, const struct asb_request *requ
     run->log_index = -1;
 }
 
-static int find_old(struct intake *intake, const struct asb_survey *survey, struct asb_error *error)
+static int find_old(struct intake *intake, const struct asb_receipt_survey *survey,
+                    struct asb_error *error)
 {
     ASB_AUTO(asb_db_release) struct asb_db *db = NULL;
     struct asb_update *update = &intake->update;
@@ -158,7 +159,7 @@ static int has_other_receipt(const char *id, struct asb_error *error)
     return asb_fail(error, EEXIST, "run %s already has another receipt", id);
 }
 
-static int take_opening(struct intake *intake, const struct asb_survey *survey,
+static int take_opening(struct intake *intake, const struct asb_receipt_survey *survey,
                         struct asb_error *error)
 {
     const struct asb_buffer *envelope = &survey->checkpoint.envelope;
@@ -172,12 +173,12 @@ static int take_opening(struct intake *intake, const struct asb_survey *survey,
     if (update->old.revision > 0)
         return REPEAT;
     run->opening = run->upload;
-    int result = asb_survey_first_event(survey, &intake->first_line, error);
+    int result = asb_receipt_survey_first_event(survey, &intake->first_line, error);
     update->lines = (struct asb_piece){intake->first_line.data, intake->first_line.length};
     return result;
 }
 
-static void take_sealed(struct intake *intake, const struct asb_survey *survey)
+static void take_sealed(struct intake *intake, const struct asb_receipt_survey *survey)
 {
     struct asb_update *update = &intake->update;
     struct asb_served_run *run = &update->run;
@@ -195,7 +196,7 @@ static void take_sealed(struct intake *intake, const struct asb_survey *survey)
 }
 
 /* The log remembers a run even when its contents are gone. Returns REPEAT, or 0 if it has none. */
-static int consult_log(struct intake *intake, const struct asb_survey *survey,
+static int consult_log(struct intake *intake, const struct asb_receipt_survey *survey,
                        struct asb_error *error)
 {
     ASB_AUTO(asb_db_release) struct asb_db *db = NULL;
@@ -216,7 +217,8 @@ static int consult_log(struct intake *intake, const struct asb_survey *survey,
 }
 
 /* Returns REPEAT if there is nothing to store. */
-static int judge(struct intake *intake, const struct asb_survey *survey, struct asb_error *error)
+static int judge(struct intake *intake, const struct asb_receipt_survey *survey,
+                 struct asb_error *error)
 {
     const struct asb_served_run *old = &intake->update.old;
     bool sealed = survey->facts.ended != 0;
@@ -271,8 +273,8 @@ static int prepare(struct intake *intake, struct asb_error *error)
 {
     struct asb_request *request = intake->request;
     ASB_AUTO(asb_gate_leave) struct asb_gate *gate = NULL;
-    ASB_AUTO(asb_survey_release)
-    struct asb_survey survey = {.file = {.read = asb_request_read, request}};
+    ASB_AUTO(asb_receipt_survey_release)
+    struct asb_receipt_survey survey = {.file = {.read = asb_request_read, request}};
     struct asb_ingest *ingest = request->server->ingest;
     bool is_small = request->body_length <= ASB_PART_BYTES;
     int result =
@@ -280,8 +282,8 @@ static int prepare(struct intake *intake, struct asb_error *error)
 
     if (result < 0)
         return result;
-    result = asb_survey_take(&survey, request->body_length,
-                             is_small ? SMALL_RUN_BYTES : LARGE_RUN_BYTES, error);
+    result = asb_receipt_survey_take(&survey, request->body_length,
+                                     is_small ? SMALL_RUN_BYTES : LARGE_RUN_BYTES, error);
     if (result < 0)
         return refuse(result, error);
     result = find_old(intake, &survey, error);

@@ -17,7 +17,7 @@ enum {
 };
 
 struct walk {
-    struct asb_survey *survey;
+    struct asb_receipt_survey *survey;
     struct asb_cursor cursor;
     size_t run_limit;
     uint64_t lists[KINDS]; /* where each list of changes starts; 0 if it was not seen */
@@ -147,7 +147,7 @@ static int take_changes(struct walk *walk)
 
 static int take_member(struct walk *walk, const char *name)
 {
-    struct asb_survey *survey = walk->survey;
+    struct asb_receipt_survey *survey = walk->survey;
     bool is_events = strcmp(name, "events") == 0;
     bool is_changes = strcmp(name, "changes") == 0;
     bool is_run = strcmp(name, "run") == 0;
@@ -245,8 +245,8 @@ static int take_all(struct walk *walk)
     return result;
 }
 
-int asb_survey_take(struct asb_survey *survey, uint64_t size, size_t run_limit,
-                    struct asb_error *error)
+int asb_receipt_survey_take(struct asb_receipt_survey *survey, uint64_t size, size_t run_limit,
+                            struct asb_error *error)
 {
     ASB_AUTO(release_walk)
     struct walk walk = {survey, asb_event_file_cursor(&survey->file, 0, size), run_limit,
@@ -274,8 +274,8 @@ int asb_survey_take(struct asb_survey *survey, uint64_t size, size_t run_limit,
     return result < 0 ? asb_fail_system(error, result, "cannot read it") : 0;
 }
 
-int asb_survey_first_event(const struct asb_survey *survey, struct asb_buffer *out,
-                           struct asb_error *error)
+int asb_receipt_survey_first_event(const struct asb_receipt_survey *survey, struct asb_buffer *out,
+                                   struct asb_error *error)
 {
     const struct asb_event_file *file = &survey->file;
     ASB_AUTO(release_walk)
@@ -291,7 +291,7 @@ int asb_survey_first_event(const struct asb_survey *survey, struct asb_buffer *o
     return result;
 }
 
-void asb_survey_release(struct asb_survey *survey)
+void asb_receipt_survey_release(struct asb_receipt_survey *survey)
 {
     asb_checkpoint_release(&survey->checkpoint);
     asb_buffer_release(&survey->layout);
