@@ -283,7 +283,8 @@ static int serve(struct asb_run *run, struct asb_caller *caller, struct asb_erro
     asb_effort_limit(run->control.work_limit);
     int result = derive_authority(run, &birth, error);
     if (!asb_effort_lift())
-        result = asb_fail(error, ETIME, "the sub-agent is refused: " ASB_TOO_COSTLY);
+        result = asb_fail(error, ETIME, "the sub-agent is refused: %s",
+                          asb_too_costly(run->control.work_limit));
     if (result < 0)
         return ASB_EXIT_CANNOT_START;
     if (!run->children.family)

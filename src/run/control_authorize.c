@@ -208,12 +208,15 @@ static bool decide_with(struct asb_run *run, const struct asb_enforcer *enforcer
     return question->answer.fd >= 0 && asb_watch_add(&run->watches, &question->answer) == 0;
 }
 
-/* A decision that is recorded cannot be given up halfway, so it is tried first. */
+/*
+ * A decision that is recorded cannot be given up halfway, so it is tried first. That goes for a
+ * call that refuse_deeds() has passed too: with the caller's program, it may meet other rules.
+ */
 static bool is_affordable(const struct asb_run *run, const struct asb_context *context,
                           struct asb_action action)
 {
-    if (run->control.work_limit == 0 || action.kind == ASB_ACTION_TOOL_CALL)
-        return true; /* the user's own question, or one that has been looked over */
+    if (run->control.work_limit == 0)
+        return true; /* the user's own question, or one that was tried before it was held */
     action.time = asb_clock_ms(CLOCK_REALTIME);
     asb_effort_limit(run->control.work_limit);
     asb_decide(context, &action);
@@ -231,7 +234,8 @@ static void decide(struct asb_run *run, struct question *question)
     const struct asb_enforcer *enforcer = asb_network_borrow(desk, &run->enforcer);
 
     if (!is_affordable(run, &enforcer->context, question->query.action))
-        asb_caller_refuse(question->caller, "the question is refused: " ASB_TOO_COSTLY);
+        asb_caller_refuse(question->caller, "the question is refused: %s",
+                          asb_too_costly(run->control.work_limit));
     else
         while (!decide_with(run, enforcer, question))
             question->query.action.facts |= ASB_FACT_UNAPPROVED;

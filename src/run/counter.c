@@ -14,6 +14,9 @@ enum {
     REQUEST_MS = 5000,
     /* A listener stays readable while we lack the descriptors to accept, so it is left alone. */
     RESPITE_MS = 100,
+    /* In the units of base/effort.h. asb_too_costly() spells them out. */
+    REQUEST_WORK = 200000000,
+    HALTED_WORK = 10000000,
 };
 
 void asb_caller_answer(struct asb_caller *caller)
@@ -140,7 +143,14 @@ static bool is_user_waiting(const struct asb_counter *host)
 int64_t asb_request_work_limit(const struct asb_run *run)
 {
     /* A run that is halted will be refused in any case. */
-    return asb_hotline_is_halted(&run->line) ? ASB_REQUEST_WORK / 20 : ASB_REQUEST_WORK;
+    return asb_hotline_is_halted(&run->line) ? HALTED_WORK : REQUEST_WORK;
+}
+
+const char *asb_too_costly(int64_t limit)
+{
+    return limit == HALTED_WORK
+               ? "the run is stopped or frozen, and judging it takes over 10 million steps"
+               : "judging it takes over 200 million steps; ask for less, or use fewer patterns";
 }
 
 static void on_caller(struct asb_run *run, void *owner)

@@ -80,10 +80,8 @@ ASB_MUST_CHECK int asb_socket_listen(int folder, const char *name, int type);
  */
 ASB_MUST_CHECK int asb_listener_accept(int listener, struct asb_watch *watch);
 
-/* What looking over one request from a sandbox may cost, as base/effort.h counts it. */
-#define ASB_REQUEST_WORK 200000000
-#define ASB_TOO_COSTLY                                                                             \
-    "judging it takes over 200 million steps; ask for less, or use fewer patterns"
-
-/* For asb_effort_limit(), if a request is taken up now. */
+/* What looking over a request from a sandbox may cost, if it is taken up now. See base/effort.h. */
 int64_t asb_request_work_limit(const struct asb_run *run);
+
+/* Why a request that passed that limit is refused. */
+const char *asb_too_costly(int64_t limit);

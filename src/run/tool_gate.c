@@ -270,15 +270,16 @@ static int prepare(struct asb_tool_passage *passage, const struct asb_tool_use *
     struct asb_run *run = gate->run;
     struct asb_tool_site site = {gate->confined, gate->own, gate->since};
     const struct asb_context *context = &asb_network_borrow(run->desk, &run->enforcer)->context;
+    int64_t limit = use->is_app ? asb_request_work_limit(run) : run->control.work_limit;
 
-    /* Taking the steps will cost no more than this look at them. */
-    asb_effort_limit(use->is_app ? asb_request_work_limit(run) : run->control.work_limit);
+    /* Taking the steps cannot be given up halfway, but costs about what this look at them does. */
+    asb_effort_limit(limit);
     int result = asb_tool_steps_make(&passage->steps, context, &site, use, error);
     if (result >= 0)
         asb_tool_steps_foresee(&passage->steps, context, gate->facts, forecast);
     if (!asb_effort_lift()) {
-        asb_fail(error, EINVAL, ASB_TOO_COSTLY);
-        result = -EINVAL;
+        asb_fail(error, ETIME, "%s", asb_too_costly(limit));
+        result = -ETIME;
     }
     asb_network_give_back(run->desk);
     snprintf(passage->detail, sizeof passage->detail, "by the %s %s", use->is_app ? "app" : "tool",
@@ -341,7 +342,12 @@ void asb_tool_gate_enter(const struct asb_tool_gate *gate, const struct asb_tool
     passage->gate.jail = gate->run->unconfined ? ++gate->run->commands : gate->run->commands;
     int result = prepare(passage, use, &forecast, &error);
     if (result < 0) {
-        refuse_outright(passage, asb_tool_steps_refusal(result), error.message, verdict);
+        /* The lower limit of a halted run saves work, and must not change what is recorded. */
+        refuse_outright(passage,
+                        result == -ETIME && asb_hotline_is_halted(&gate->run->line)
+                            ? asb_refused(ASB_RULE_QUARANTINE, ASB_FINDING_CONTAINMENT)
+                            : asb_tool_steps_refusal(result),
+                        error.message, verdict);
         return;
     }
     size_t last = passage->steps.count - 1;

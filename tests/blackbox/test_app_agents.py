@@ -117,6 +117,46 @@ def test_rules_and_the_deny_list_bind_calls(shop):
     ]
 
 
+# Each byte of "to" costs about 3,600 steps.
+COSTLY = rule(
+    "deny", "app.call", "*.echo", when={"args": {"to": [f"*b{'a' * 900}{n}" for n in range(4)]}}
+)
+
+
+def test_a_call_that_would_take_long_to_judge_is_refused(shop):
+    shop.scene.keys["rules"], before = [COSTLY], heard(shop, PLAIN)
+    costly, cheaper = replies(shop, *((PLAIN, "echo", {"to": "a" * n}) for n in (60000, 6000)))
+    assert "over 200 million steps" in costly.get("error", "")
+    assert cheaper["type"] == "reply" and heard(shop, PLAIN) == [*before, "echo"]
+
+
+def test_a_frozen_run_gets_less_work_and_the_same_refusal(shop):
+    """The calls are sent at once, so that the last two are taken up after the freeze."""
+    jail = shop.scene
+    jail.flags = ["--agent", "trapped"]
+    jail.keys["rules"] = [COSTLY, rule("deny", "app.call", "*.who", id="x", contain="quarantine")]
+    text = f"""{WIRE}
+dear = request({PLAIN!r}, "echo", {{"to": "a" * 6000}})
+calls = [dear, request({PLAIN!r}, "who"), dear, request({PLAIN!r}, "echo")]
+bodies = [json.dumps(call).encode() for call in calls]
+peer = dial(os.environ["AGENT_SANDBOX_APPS"])
+peer.sendall(b"".join(struct.pack(">I", len(body)) + body for body in bodies))
+time.sleep(60)
+"""
+    keeper = jail.start(*jail.words(*jail.script(text, "python3")))
+    assert b"frozen" in keeper.stderr.readline()
+    (journal,) = (x for x in jail.state.glob("*/runs/*/journal") if b"trapped" in x.read_bytes())
+    until(lambda: journal.read_bytes().count(b'"app.call"') == 4, "four calls")
+    jail.run("stop", journal.parent.name)
+    jail.finish(keeper)
+    jail.run("release", "trapped")
+    allowed, _, dear, cheap = jail.events(type="app.call")
+    assert allowed["decision"] == "allow" and "over 10 million steps" in dear.get("detail", "")
+    assert dear["rule"] == cheap["rule"] == "builtin.quarantine"
+    assert dear["finding"] == cheap["finding"]
+    assert jail.run("verify", "--replay", jail.receipt).returncode == 0
+
+
 def test_grants_plans_and_parents_bind_calls(shop):
     jail, calls = shop.scene, [(PLAIN, "echo"), (PLAIN, "who")]
     grant = granting.issue(jail, read=["**"], commands=["*"], tools=[f"{PLAIN}.echo"])

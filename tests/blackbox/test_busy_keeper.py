@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from controlling import PRELUDE, begin_python, shown
+from controlling import PRELUDE, begin_python, rule, shown
 
 JUDGE = """
 def judge(**args):
@@ -92,6 +92,17 @@ show({REQUESTS[request_]}, *(authorize("file.read", n)["decision"] for n in ("a"
     reason, *later = json.loads(done.stdout)
     assert "over 200 million steps" in reason
     assert later == ["allow", "deny"]
+
+
+def test_a_question_is_weighed_with_the_program_that_asks_it(one_jail):
+    """No program is known when the call is looked over, so the costly test is not reached then."""
+    tests = {"to": [f"*b{'a' * 900}{n}" for n in range(8)]}
+    one_jail.keys["rules"] = [
+        rule("deny", "tool.call", "some", unless={"program": "python*", "args": tests})
+    ]
+    script = 'show(authorize("tool.call", "some", args={"to": "a" * 60000}))'
+    (reply,) = json.loads(one_jail.python(PRELUDE + script).stdout)
+    assert "over 200 million steps" in reply.get("error", ""), reply
 
 
 def test_a_sub_agent_whose_scope_would_take_long_to_check_is_refused(one_jail):
