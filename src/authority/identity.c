@@ -112,8 +112,11 @@ int asb_name_check(enum asb_role role, const char *text, struct asb_error *error
                         ". nor - first",
                         text);
     asb_text_printable(&printable, text);
-    if (strcmp(asb_buffer_text(&printable), text) != 0 || strstr(text, "\xef\xbf\xbd") ||
-        text[0] == ' ' || text[length - 1] == ' ')
+    /* A purpose is prose. The others say who acts, and a joiner could make two look alike. */
+    bool hides = role == ASB_ROLE_PURPOSE ? asb_text_hides(text, &(uint32_t){0})
+                                          : strcmp(asb_buffer_text(&printable), text) != 0;
+
+    if (hides || strstr(text, "\xef\xbf\xbd") || text[0] == ' ' || text[length - 1] == ' ')
         return asb_fail(error, EINVAL, "the %s '%s' has an invisible character or an outer space",
                         roles[role], text);
     return 0;

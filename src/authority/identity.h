@@ -59,6 +59,8 @@ bool asb_identity_proves(const struct asb_identity *identity, enum asb_role role
  */
 bool asb_identity_admits(const struct asb_identity *identity, enum asb_role role, const char *glob);
 
-/* Refuses a name that is empty, too long or unprintable, or an agent's with other than [\w.@:+-].
+/*
+ * Refuses a name that is empty, too long or unprintable, or an agent's with other than [\w.@:+-]. A
+ * purpose may hold the joiners that asb_text_hides() passes.
  */
 ASB_MUST_CHECK int asb_name_check(enum asb_role role, const char *text, struct asb_error *error);

@@ -6,6 +6,11 @@
 #define REPLACEMENT "\xef\xbf\xbd"
 #define HEX_DIGITS "0123456789abcdef"
 
+enum {
+    ZERO_WIDTH_NON_JOINER = 0x200c,
+    ZERO_WIDTH_JOINER = 0x200d,
+};
+
 bool asb_text_starts(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -61,13 +66,14 @@ size_t asb_text_decode(const char *bytes, size_t length, uint32_t *character)
 
 static bool misleads(uint32_t character)
 {
+    /* In rising order. */
     static const uint32_t ranges[][2] = {
         {0x00, 0x1f},     {0x7f, 0x9f},     {0x61c, 0x61c},   {0x200b, 0x200f},
         {0x2028, 0x202e}, {0x2060, 0x2069}, {0xfeff, 0xfeff}, {0xe0000, 0xe007f},
     };
 
-    for (size_t i = 0; i < ASB_COUNT(ranges); i++)
-        if (character >= ranges[i][0] && character <= ranges[i][1])
+    for (size_t i = 0; i < ASB_COUNT(ranges) && character >= ranges[i][0]; i++)
+        if (character <= ranges[i][1])
             return true;
     return false;
 }
@@ -99,6 +105,21 @@ void asb_text_printable(struct asb_buffer *out, const char *text)
         text += size;
         left -= size;
     }
+}
+
+bool asb_text_hides(const char *text, uint32_t *character)
+{
+    bool joinable = false;
+
+    for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
+        size = asb_text_decode(text, left, character);
+        bool joins = *character == ZERO_WIDTH_NON_JOINER || *character == ZERO_WIDTH_JOINER;
+
+        if (size == 0 || (joins ? !joinable : misleads(*character)))
+            return true;
+        joinable = size > 1 && !joins;
+    }
+    return false;
 }
 
 /* How many leading bytes go into a JSON string as they are. */

@@ -25,6 +25,12 @@ size_t asb_text_decode(const char *bytes, size_t length, uint32_t *character);
 void asb_text_printable(struct asb_buffer *out, const char *text);
 
 /*
+ * Whether `text` holds what that would escape; *character is then the first. One joiner (U+200C or
+ * U+200D) after a character outside ASCII does not count: emoji and some scripts are spelled so.
+ */
+bool asb_text_hides(const char *text, uint32_t *character);
+
+/*
  * Appends a quoted JSON string in RFC 8785 form. JSON cannot hold arbitrary bytes, so each byte
  * that is not UTF-8, or is part of a U+FFFD, becomes U+FFFD and two lower-case hex digits.
  */

@@ -78,9 +78,11 @@ static bool parse_ports(const char *text, char separator, uint16_t *first, uint1
 {
     const char *middle = strchrnul(text, separator);
     const char *rest = *middle ? middle + 1 : text;
+    /* Programs that write JSON or YAML may give a whole number as 443.0. */
+    size_t fraction = !*middle && asb_text_ends(text, ".0") ? strlen(".0") : 0;
 
-    return asb_port_parse(text, (size_t)(middle - text), first) &&
-           asb_port_parse(rest, strlen(rest), second);
+    return asb_port_parse(text, (size_t)(middle - text) - fraction, first) &&
+           asb_port_parse(rest, strlen(rest) - fraction, second);
 }
 
 bool asb_port_range_parse(const char *text, struct asb_port_range *range)

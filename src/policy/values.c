@@ -15,8 +15,6 @@
 
 enum {
     LABEL_MAX = 128,
-    ZERO_WIDTH_NON_JOINER = 0x200c,
-    ZERO_WIDTH_JOINER = 0x200d,
     FRACTION_SCALE_MAX = 1000000,
 };
 
@@ -149,29 +147,14 @@ static int parse_limit(const struct asb_key *key, const char *text, struct asb_s
 /* What the author cannot see would make a pattern match nothing, in silence. */
 static int check_visible(const char *text, struct asb_error *error)
 {
-    ASB_AUTO(asb_buffer_release) struct asb_buffer shown = {0};
-    uint32_t character = 0;
+    uint32_t character;
 
-    for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
-        bool after_ascii = character < 0x80;
-        char one[5] = {0};
-
-        size = asb_text_decode(text, left, &character);
-        /* Emoji and some scripts are spelled with joiners. */
-        if ((character >= ' ' && character <= '~') ||
-            (!after_ascii &&
-             (character == ZERO_WIDTH_JOINER || character == ZERO_WIDTH_NON_JOINER)))
-            continue;
-        memcpy(one, text, size);
-        asb_buffer_truncate(&shown, 0);
-        asb_text_printable(&shown, one);
-        if (size == 0 || strcmp(asb_buffer_text(&shown), one) != 0)
-            return asb_fail(error, EINVAL,
-                            "it holds a line break or an invisible character, U+%04X; remove that, "
-                            "and use single quotes around text that holds a backslash",
-                            character);
-    }
-    return 0;
+    if (!asb_text_hides(text, &character))
+        return 0;
+    return asb_fail(error, EINVAL,
+                    "it holds a line break or an invisible character, U+%04X; remove that, "
+                    "and use single quotes around text that holds a backslash",
+                    character);
 }
 
 static int parse_text(const struct asb_key *key, const char *text, struct asb_setting *setting,

@@ -74,6 +74,8 @@ def test_ports(oracle):
     oracle.check(dict.fromkeys(["a.test:443", "a.test:81", "b.test:22", "c.org", "c.org:8"]))
     oracle.check({"a.test:22": "allowed_ports", "a.test:82": "allowed_ports"})
     oracle.check({"c.org:443": "allowed_domains", "GET http://a.test:79/": "allowed_ports"})
+    oracle.allow(allowed_ports=[443.0])
+    oracle.check({"a.test:443": None, "a.test:4430": "allowed_ports", "a.test:44": "allowed_ports"})
     oracle.allow(allowed_ports=[])
     oracle.check({"a.test:443": "allowed_ports"})
 

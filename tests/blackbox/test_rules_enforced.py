@@ -196,6 +196,29 @@ def test_a_plans_purpose_is_the_runs(scene):
     assert answer["pattern"] == "r"
 
 
+def test_a_purpose_may_hold_joined_emoji_and_scripts(one_jail):
+    jail = one_jail
+    words = "\U0001f469\u200d\U0001f4bb", "\u2764\ufe0f\u200d\U0001f525", "\u06cc\u200c\u0631"
+    purpose = " ".join(words)
+    text = f"purpose: {purpose}\nsteps: [{{action: process.exec, target: '*'}}]"
+    jail.flags = ["--plan", jail.put(jail.root / "plan.yaml", text)]
+    done = jail.exec("true")
+    assert done.returncode == 0, done.stderr
+    assert jail.run("verify", "--replay", jail.receipt).returncode == 0
+    assert jail.record()["run"]["identity"]["purpose"]["name"] == purpose
+    assert "\U0001f469\\xe2\\x80\\x8d\U0001f4bb" in jail.run("show", jail.receipt).stdout
+    assert "invisible" in jail.run("exec", "--principal", purpose, "--", "true").stderr
+
+
+def test_a_purpose_can_hide_nothing(scene):
+    asking = ["authorize", "--action", "tool.call", "--target", "t"]
+    for text in "pa\u200dy", "\u200dé", "é\u200d\u200cé", "é\u202eé", "é\u200bé", "é\U000e0041":
+        scene.put("plan.yaml", f"purpose: {text}\nsteps: [{{action: tool.call, target: t}}]")
+        for flags in ["--plan", "plan.yaml"], ["--purpose", text]:
+            done = scene.run(*asking, *flags)
+            assert (done.returncode, "invisible" in done.stderr) == (2, True), (text, done.stderr)
+
+
 def test_a_mistake_in_a_plan_is_named_with_its_line(scene):
     step = "purpose: a\nsteps:\n  - "
     for text, said in [
