@@ -5,8 +5,8 @@ import inspect
 import json
 import socket
 import struct
-from pathlib import Path
 
+import guarding
 from controlling import until
 from publishing import Shop
 
@@ -140,18 +140,8 @@ def events(shop, id, *names):
 
 def family(pid):
     """A process and all below it."""
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [
-        pid,
-        *(each for task in tasks for child in task.read_text().split() for each in family(child)),
-    ]
+    return [pid, *guarding.descendants(pid)]
 
 
 def are_gone(pids):
-    def is_gone(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-        except OSError:
-            return True
-
-    return all(map(is_gone, pids))
+    return all(guarding.state(pid) == "Z" for pid in pids)

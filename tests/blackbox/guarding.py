@@ -53,9 +53,11 @@ def state(pid):
 
 def descendants(pid):
     """Parents first."""
-    found = []
+    found, threads = [], []
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
+        threads = os.listdir(f"/proc/{pid}/task")
+    for thread in threads:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
     return found + [below for child in found for below in descendants(child)]
 

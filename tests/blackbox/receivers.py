@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import ssl
 import subprocess
 import sys
@@ -19,9 +18,10 @@ import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socket import SOCK_DGRAM
 
 import pytest
-from serving import eventually
+from serving import eventually, reserved_port
 
 TOKEN = "a-token-for-the-tests"
 SIGNING_SECRET = "whsec_" + "c2lnbiB0aGUgdGVzdHMnIHdlYmhvb2tzIHdpdGggdGhpcw=="
@@ -246,19 +246,15 @@ class Rsyslog:
         self.folder = scene.root / "rsyslog"
         self.folder.mkdir()
         pem, self.ca = certificate(self.folder)
-        with contextlib.ExitStack() as stack:
-            ports = {}
-            for name in ("tcp", "tls", "udp"):
-                kind = socket.SOCK_DGRAM if name == "udp" else socket.SOCK_STREAM
-                probe = stack.enter_context(socket.socket(type=kind))
-                probe.bind(("127.0.0.1", 0))
-                ports[name] = probe.getsockname()[1]
+        configuration = self.folder / "rsyslog.conf"
+        with reserved_port() as tcp, reserved_port() as tls, reserved_port(SOCK_DGRAM) as udp:
+            ports = {"tcp": tcp, "tls": tls, "udp": udp}
+            configuration.write_text(RSYSLOG.format(folder=self.folder, pem=pem, **ports))
+            words = [program, "-n", "-f", configuration, "-i", self.folder / "pid"]
+            self.process = scene.spawn(words)
+            eventually(lambda: self.process.poll() is not None or " start" in self.text("own"))
         self.urls = {name: f"{name}://127.0.0.1:{port}" for name, port in ports.items()}
         self.urls["imuxsock"] = f"unix://{self.folder}/socket"
-        configuration = self.folder / "rsyslog.conf"
-        configuration.write_text(RSYSLOG.format(folder=self.folder, pem=pem, **ports))
-        self.process = scene.spawn([program, "-n", "-f", configuration, "-i", self.folder / "pid"])
-        eventually(lambda: self.process.poll() is not None or " start" in self.text("own"))
         assert self.process.poll() is None, self.process.stderr.read()
 
     def text(self, name):

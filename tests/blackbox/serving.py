@@ -3,6 +3,7 @@
 Import the fixtures that a test file needs, and list them in its __all__:
 
     database    an empty database, once for each engine; `.location` is for --database
+    port        a port that stays free for a server to come back to
     server      a server of the test's own on it
     shared      a server for the whole module, once for each engine
 """
@@ -18,6 +19,7 @@ import pwd
 import re
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import tempfile
@@ -39,6 +41,15 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.01)
     return value
+
+
+@contextlib.contextmanager
+def reserved_port(kind=socket.SOCK_STREAM):
+    """A port on loopback for a server that sets SO_REUSEADDR. Nobody else is given it meanwhile."""
+    with socket.socket(type=kind) as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield holder.getsockname()[1]
 
 
 class Postgres:
@@ -214,6 +225,12 @@ class Server:
 
     def post(self, path, body=b"", **options):
         return self.request("POST", path, body, **options)
+
+
+@pytest.fixture
+def port():
+    with reserved_port() as number:
+        yield number
 
 
 @pytest.fixture(params=ENGINES)

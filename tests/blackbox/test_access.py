@@ -325,7 +325,8 @@ def test_keys_from_the_command_line(scene, replicas):
     caller = who(server, key=key).json
     assert (caller["name"], caller["role"]) == ("ci für all", "ingest")
     assert re.search(rf"{caller['key']} +ingest +active +20\S+ +20\S+ +ci für", run("list").stdout)
-    assert json.loads(run("list", "--json").stdout) == server.get("/api/v1/keys?limit=1000").json
+    # The request goes first, since it may itself change when its key was last used.
+    assert server.get("/api/v1/keys?limit=1000").json == json.loads(run("list", "--json").stdout)
     assert "is revoked" in run("revoke", caller["key"].upper()).stdout
     assert json.loads(run("revoke", caller["key"], "--json").stdout)["already"] is True
     assert log_of(server, 1)[0][1:] == ("key.revoke", caller["key"])

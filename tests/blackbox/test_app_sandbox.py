@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BRIEF
+from guarding import descendants
 from jail import HOSTS, SECRET
 from lab_fixtures import OnlineJail
 from publishing import Shop
@@ -93,12 +94,6 @@ def expect(shop, outcomes, id=HOSTILE):
     """Has the hostile app evaluate each key, which must come to its value."""
     results = shop.call("try", {str(at): text for at, text in enumerate(outcomes)}, id)
     assert {text: results[str(at)] for at, text in enumerate(outcomes)} == outcomes
-
-
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
-    return [each for child in children for each in (child, *descendants(child))]
 
 
 def daemon_of(shop):

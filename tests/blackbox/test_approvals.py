@@ -300,7 +300,7 @@ wait_for("end")
     held(jail)
     jail.put("signal", "")
     assert shown(keeper) == ["handled"]
-    assert pending(jail)
+    held(jail)
     jail.put("kill", "")
     until(lambda: not pending(jail), "the request to go")
     jail.put("end", "")

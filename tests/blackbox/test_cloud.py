@@ -151,6 +151,7 @@ def test_a_killed_runs_journal_is_delivered_and_a_live_one_left_alone(one_jail, 
         jail.finish(keeper)
         until(lambda: has_ended(courier), "its end")
         os.close(courier)
+        until(lambda: '"running"' not in jail.run("runs", "--json").stdout, "its warden to end")
         journal = jail.state / "v1/runs" / run / "journal"
         events = journal.read_text().count("\n") - 1
         with journal.open("a") as torn:

@@ -249,10 +249,13 @@ def test_a_rule_revokes_and_expiry_ends_even_a_suspended_run(one_jail):
 
     jail.flags = under(jail, issue(jail, "brief", "--ttl", "2s", **WORK))
     keeper = jail.start(*jail.words("sh", "-c", "echo; sleep 30"))
+    # On a slow machine the grant may expire at any point before the keeper is suspended.
     if started := keeper.stdout.readline():
         keeper.send_signal(signal.SIGSTOP)
+        if "its grant expired" in max(jail.state.glob("v1/runs/*/journal")).read_text():
+            keeper.send_signal(signal.SIGCONT)
     done = jail.finish(keeper, timeout=20)
-    assert done.returncode == (124 if started else 126) and "expired" in done.stderr
+    assert done.returncode in ([124] if started else [124, 126]) and "expired" in done.stderr
 
 
 def start_tree(jail):

@@ -6,17 +6,17 @@ import signal
 import subprocess
 from base64 import urlsafe_b64decode
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import granting
 import hooked
 import pytest
 from controlling import begin_python, operations, rule, shown, until
 from fleet import NAMES, Relay, fleet, one_fleet
+from guarding import jail_of, state
 from jail import HOSTS, Jail
-from serving import Server
+from serving import Server, port
 
-__all__ = ["fleet", "one_fleet"]
+__all__ = ["fleet", "one_fleet", "port"]
 
 ASK_OUT = [rule("approve", "file.write", "out*")]
 NAME_RUN = 'show(os.environ["AGENT_SANDBOX_RUN"])\n'
@@ -74,7 +74,7 @@ show(attempt(subprocess.run, ["/bin/echo", "--token", {hooked.SECRET!r}]))
     assert action["approvable"] and action["rule"] == "approve-file-write"
     assert action["text"].startswith("file.write") and "\x1b" not in action["text"]
     assert fleet.order(f"approvals/{action['id']}/refuse").status in (200, 202)
-    assert shown(keeper) == ["EACCES"]
+    assert shown(keeper) == ["EACCES"] and fleet.outcome(run)["status"] == "done"
     assert fleet.order(f"approvals/{action['id']}/approve").status == 404
     action = fleet.held(run)
     assert "--token" in action["text"] and hooked.SECRET not in json.dumps(action)
@@ -136,6 +136,7 @@ def test_the_server_is_one_approver_and_never_for_the_requester(one_jail, one_fl
     for name in "dave", "erin", "frank":
         path = f"/api/v1/approvals/{fleet.held(run)['id']}/approve"
         fleet.server.post(path, key=fleet.new_key("approver", name))
+        fleet.outcome(run)
     action = fleet.held(run)
     assert [it["status"] for it in fleet.control(run)["orders"]] == ["failed", "done", "failed"]
     assert action["approvals_needed"] == 1 and not jail.has("out")
@@ -154,6 +155,8 @@ def test_a_quarantine_freezes_and_refuses_on_every_machine(one_jail, fleet, prog
     marks = fleet.other.get("/api/v1/containment?limit=1").json["marks"]
     assert [(it["kind"], it["target"], it["by"]) for it in marks] == [("quarantine", agent, "bob")]
     assert jail.run("release", agent).returncode == 1
+    # The server hears of it as the warden does, which has then still to freeze the command.
+    until(lambda: state(jail_of(keeper)[1]) == "t", "the freeze")
     frozen_at = beats(jail)
     with Jail(HOSTS[0], programs) as elsewhere, Relay(fleet.server) as relay:
         elsewhere.flags = [*fleet.options(relay.url), "--agent", agent]
@@ -247,16 +250,16 @@ def test_sever_ends_sub_agents_and_a_mark_holds_for_later_runs(one_jail, fleet):
 
 
 @pytest.mark.parametrize("fleet", ["postgres"], indirect=True)
-def test_an_order_waits_for_a_run_whose_replica_was_killed(one_jail, fleet):
+def test_an_order_waits_for_a_run_whose_replica_was_killed(one_jail, fleet, port):
     jail = one_jail
-    with Server(jail, fleet.server.database, key=fleet.server.key) as replica:
+    with Server(jail, fleet.server.database, key=fleet.server.key, port=port) as replica:
         fleet.join(jail, replica.url)
         keeper, run = begin(jail)
         replica.stop(signal.SIGKILL)
     with ThreadPoolExecutor() as pool:
         pool.submit(fleet.order, f"runs/{run}/stop")
         until(lambda: fleet.control(run)["orders"], "the order")
-        with Server(jail, fleet.server.database, key=fleet.server.key, port=replica.port):
+        with Server(jail, fleet.server.database, key=fleet.server.key, port=port):
             assert keeper.wait(30) == 124 and who(jail) == [("stop", "bob")]
 
 
@@ -265,7 +268,7 @@ def test_a_suspended_keeper_and_a_hooks_obey(one_jail, one_fleet):
     agent = fleet.join(jail)
     keeper, run = begin(jail)
     os.kill(keeper.pid, signal.SIGSTOP)
-    until(lambda: ") T " in Path(f"/proc/{keeper.pid}/stat").read_text(), "its stop")
+    until(lambda: state(keeper.pid) == "T", "its stop")
     fleet.order(f"runs/{run}/stop")
     assert keeper.wait(15) == 124
     talk = hooked.Conversation(jail, "codex", *jail.flags)

@@ -280,8 +280,8 @@ def test_nothing_outlives_the_run(jail, killed):
     warden, *inside = jail_of(keeper)
     everything = descendants(keeper.pid)
     assert len(inside) == 4
-    victims = {"keeper": [keeper.pid], "warden": [warden], "both": [keeper.pid, warden]}
-    # Stopped first, so that neither can clear up after the other.
+    victims = {"keeper": [keeper.pid], "warden": [warden], "both": [warden, keeper.pid]}
+    # Stopped first, so that neither can clear up after the other. An orphan may be woken.
     for number in signal.SIGSTOP, signal.SIGKILL:
         for pid in victims.get(killed, []):
             os.kill(pid, number)

@@ -166,8 +166,10 @@ tcp = socket.create_server(("192.0.2.1", 80))
 udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.bind(("192.0.2.1", 53))
 heard = []
-threading.Thread(target=lambda: heard.append(tcp.accept()[0].recv(99)), daemon=True).start()
+hearer = threading.Thread(target=lambda: heard.append(tcp.accept()[0].recv(99)), daemon=True)
+hearer.start()
 done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=True)
+hearer.join(20 if done.stdout.startswith("ok") else 0)
 print(json.dumps([done.stdout.split(), len(heard + select.select([udp], [], [], 0)[0])]))
 """
 FAR_CLIENT = """
@@ -248,7 +250,7 @@ talk(socket.AF_INET, ("", 0), "0.0.0.0")
 if attempt(lambda: socket.socket(socket.AF_INET6).bind(("::1", 0))) == "ok":
     talk(socket.AF_INET6, ("::1", 0))
     talk(socket.AF_INET6, ("::", 0), "::ffff:127.0.0.1")
-for name in "here", os.environ["TMPDIR"] + "/there", "\\0abstract", "":
+for name in "here", os.environ["TMPDIR"] + "/there", "\\0" + os.getcwd(), "":
     talk(socket.AF_UNIX, name)
 
 with socket.socket() as probe:

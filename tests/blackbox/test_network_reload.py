@@ -19,6 +19,12 @@ def text(*domains, **keys):
     return json.dumps({"allow_network": True, "network": network, **keys})
 
 
+def overwrite(path, content):
+    """In place, and in one write: a file that is left empty for a while counts as an edit too."""
+    with path.open("r+") as file:
+        file.write(content.ljust(path.stat().st_size))
+
+
 def await_reloads(jail, count):
     deadline = time.monotonic() + 20
     (journal,) = jail.state.glob("*/runs/*/journal")
@@ -60,7 +66,7 @@ def test_a_broken_edit_or_a_file_that_the_sandbox_could_write_changes_nothing(on
     keeper = step(one_online, PROBE, ["exec", "--policy", policy, "--receipt", one_online.receipt])
     assert tell(keeper, None) == [True, False]
     for count, edit in enumerate(["network: {alowed_domains: []}", "extends: ./planted.yaml"], 1):
-        policy.write_text(edit)
+        overwrite(policy, edit)
         await_reloads(one_online, count)
         assert tell(keeper) == [True, False]
     assert "rules.yaml:1" in end(one_online, keeper)
@@ -73,7 +79,7 @@ def test_the_workspaces_policy_must_be_trusted_again(one_online):
     assert one_online.run("policy", "trust", policy).returncode == 0
     keeper = step(one_online, PROBE, ["exec", "--receipt", one_online.receipt])
     assert tell(keeper, None) == [True, False]
-    policy.write_text(text("www.example.com"))
+    overwrite(policy, text("www.example.com"))
     await_reloads(one_online, 1)
     assert tell(keeper) == [True, False]
     assert one_online.run("policy", "trust", policy).returncode == 0
@@ -97,7 +103,7 @@ def test_every_address_that_was_dialled_must_still_be_allowed(one_online):
         ["exec", "--policy", policy, "--receipt", one_online.receipt],
     )
     assert tell(keeper, None)
-    policy.write_text(rules(WEB6))
+    overwrite(policy, rules(WEB6))
     assert tell(keeper) is True
     end(one_online, keeper)
     dialled = [e["address"] for e in one_online.events(decision="allow") if "address" in e]

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,15 +15,15 @@ from pathlib import Path
 import jsonschema
 import pytest
 from fleet import spooled
-from serving import API_KEY, ENGINES, Database, Server, database, eventually, postgres, server
+from serving import API_KEY, ENGINES, Database, Server, database, eventually, port, postgres, server
 from signed_runs import READ, TELEMETRY, Run, check_proof, finding, open_checkpoint, pages
 
-__all__ = ["database", "server"]
+__all__ = ["database", "port", "server"]
 
 
-def test_it_starts_with_no_set_up_and_keeps_what_it_has(scene):
+def test_it_starts_with_no_set_up_and_keeps_what_it_has(scene, port):
     run = Run()
-    with Server(scene, None, key=API_KEY) as server:
+    with Server(scene, None, key=API_KEY, port=port) as server:
         assert server.url == f"http://127.0.0.1:{server.port}"
         assert API_KEY not in Path(f"/proc/{server.process.pid}/cmdline").read_text()
         assert server.get("/healthz", key=None).json == {"status": "ok"}
@@ -37,7 +38,7 @@ def test_it_starts_with_no_set_up_and_keeps_what_it_has(scene):
         files = list((scene.state / "v1/server").iterdir())
         assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
         server.stop(signal.SIGKILL)
-    with Server(scene, None, key=API_KEY, port=server.port) as server:
+    with Server(scene, None, key=API_KEY, port=port) as server:
         assert server.get(f"/api/v1/runs/{run.id}/receipt").body == run.sealed()
 
 
@@ -85,7 +86,10 @@ def test_tls(scene):
 def test_a_request_that_has_begun_is_finished_before_it_stops(server):
     body, idle, busy = Run().sealed(), server.connect(), server.connect()
     server.get("/livez", connection=idle)
-    busy.request("POST", TELEMETRY, body[:100], {"Content-Length": len(body)})
+    busy.request("POST", TELEMETRY, b"", {"Content-Length": len(body), "Expect": "100-continue"})
+    # The count alone would not do: it includes a request that has only just been answered.
+    assert busy.sock.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 100"
+    busy.send(body[:100])
     eventually(lambda: b"in_progress 2\n" in server.get("/metrics").body)
     server.process.terminate()
     assert idle.sock.recv(1) == b""

@@ -33,6 +33,14 @@ def status(peer):
     return int(peer.recv(4096).split()[1])
 
 
+def begin_upload(server, body):
+    """Returns once the request is admitted, with ten bytes of its body sent."""
+    peer = dial(server, head(len(body), more="Expect: 100-continue\r\n"))
+    assert status(peer) == 100
+    peer.sendall(body[:10])
+    return peer
+
+
 def metric(server, name, **options):
     text = server.get("/metrics", **options).body.decode()
     return int(re.search(rf"^agent_sandbox_{name} (\d+)", text, re.M)[1])
@@ -46,7 +54,7 @@ def test_a_crowd_of_silent_and_slow_strangers_keeps_nobody_out(small):
     regular = small.connect()
     small.get("/api/v1/runs", connection=regular)
     body = Run().sealed()
-    uploading = dial(small, head(len(body)) + body[:10])
+    uploading = begin_upload(small, body)
     eventually(lambda: metric(small, "http_requests_in_progress", connection=regular) == 2)
     starts = [b"", b"GET /healthz HTTP/1.1\r\nX: ", head(99).replace(b"Bearer", b"Nobody")]
     crowd = [dial(small, starts[number % 3]) for number in range(150)]
@@ -86,7 +94,7 @@ def test_stalled_bodies_give_their_memory_to_those_that_move(scene):
 def test_one_senders_bodies_push_out_only_its_own(scene):
     with Server(scene, None, key=API_KEY) as server, contextlib.ExitStack() as server.sockets:
         body = Run().sealed()
-        slow = dial(server, head(len(body)) + body[:10])
+        slow = begin_upload(server, body)
         eventually(lambda: metric(server, "http_requests_in_progress") == 2)
         flood = [dial(server, ALMOST_A_MIB, "127.0.0.2") for _ in range(40)]
         eventually(lambda: closed(flood))

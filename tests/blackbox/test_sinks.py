@@ -158,6 +158,8 @@ def test_refusals_are_heeded_and_a_stopped_sink_keeps_its_queue(server, service,
     assert datadog.await_taken(len(run.events)) == run.events
     assert len(datadog.posts[1].taken) == len(run.events) // 2
     eventually(lambda: sinks(server)["webhook"]["failures"] > 1)
+    eventually(lambda: not sinks(server)["splunk"]["backlog"]["runs"])
+    eventually(lambda: [it["health"] for it in sinks(server).values()].count("stopped") == 2)
     now = sinks(server)
     assert (now["splunk"]["rejected"], now["splunk"]["delivered"]) == (1, len(run.events) - 1)
     assert now["webhook"]["health"] == "failing" and "redirects" in now["webhook"]["last_error"]
@@ -258,7 +260,8 @@ def test_a_waiting_approval_reaches_chat_past_a_sink_that_hangs(one_jail, servic
         one_jail.keys["rules"] = [{"id": "ask", "effect": "approve", "action": "file.write"}]
         keeper = one_jail.begin(": > out")
         [(heading, text, _)] = shown(slack.await_taken(1)[0])
-        assert text.endswith(" out") and hung.arrived and not hung.posts
+        eventually(lambda: hung.arrived)
+        assert text.endswith(" out") and not hung.posts
         assert one_jail.run("approve", heading.split()[-1]).returncode == 0
         assert one_jail.finish(keeper).returncode == 0
 

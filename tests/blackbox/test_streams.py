@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+from guarding import state, wait_until
 
 
 def test_binary_data_passes_both_ways(jail):
@@ -112,6 +113,5 @@ def test_the_shells_own_children_survive_a_killed_warden(jail):
     done = jail.finish(keeper)
     assert (done.returncode, "warden was killed" in done.stderr) == (125, True)
     bystander = int(jail.text("../bystander"))
-    with open(f"/proc/{bystander}/status") as status:
-        assert "(sleeping)" in status.read()
+    wait_until(lambda: state(bystander) == "S", "the bystander sleeps on")
     os.kill(bystander, signal.SIGKILL)
