@@ -58,7 +58,8 @@ target_link_options(fuzz_bundle INTERFACE LINKER:--wrap=asb_helper_start,--wrap=
 target_sources(fuzz_requests PRIVATE stage.c)
 target_link_options(fuzz_requests INTERFACE
                     LINKER:--wrap=asb_run_rehearse,--wrap=asb_run_command,--wrap=asb_mandate_fork
-                    LINKER:--wrap=stat,--wrap=lstat,--wrap=readlink)
+                    LINKER:--wrap=stat,--wrap=lstat,--wrap=readlink,--wrap=access
+                    LINKER:--wrap=asb_each_entry)
 target_link_options(fuzz_saml INTERFACE LINKER:--wrap=asb_xml_verify)
 
 # Links the parts of each TARGET:PART,PART... that follows `main`.

@@ -40,6 +40,7 @@ struct request {
     int keepers_end; /* until the packet is sent */
     int attached[ATTACHED_MAX];
     size_t count;
+    bool sent;
 };
 
 /* It takes a step in each turn of the keeper's loop. */
@@ -159,7 +160,9 @@ static void send_request(struct request *request)
 
     rights.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(&rights.header), request->attached, size);
-    if (sendmsg(request->connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL) <= 0)
+    /* After a long pause the keeper has hung up. It does so on an empty packet too. */
+    request->sent = sendmsg(request->connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    if (!request->sent)
         asb_close(&request->connection);
 }
 
@@ -218,8 +221,9 @@ static void take_replies(struct client *client)
     static char bytes[4 * ASB_REQUEST_BYTES];
 
     for (struct request *each = client->requests; each < client->requests + client->count; each++) {
-        ssize_t length =
-            each->connection < 0 ? -1 : recv(each->connection, bytes, sizeof bytes, MSG_DONTWAIT);
+        ssize_t length = each->sent && each->connection >= 0
+                             ? recv(each->connection, bytes, sizeof bytes, MSG_DONTWAIT)
+                             : -1;
 
         if (length < 0)
             continue;

@@ -15,6 +15,8 @@ __typeof__(asb_run_command) __wrap_asb_run_command;
 __typeof__(asb_mandate_fork) __wrap_asb_mandate_fork;
 __typeof__(stat) __wrap_stat, __real_stat, __wrap_lstat, __real_lstat;
 __typeof__(readlink) __wrap_readlink, __real_readlink;
+__typeof__(access) __wrap_access, __real_access;
+__typeof__(asb_each_entry) __wrap_asb_each_entry, __real_asb_each_entry;
 
 static const char policy[] =
     "name: fuzzed\n"
@@ -24,7 +26,7 @@ static const char policy[] =
     "rules:\n"
     "  - {id: held, effect: approve, action: tool.call, target: " FUZZ_HELD_TOOL "}\n"
     "  - {id: push, effect: approve, action: process.exec, target: 'git push*'}\n"
-    "  - {id: pay, effect: deny, action: tool.call, when: {args: {amount: {min: 1000}}}}\n"
+    "  - {id: pay, effect: deny, action: tool.call, target: pay, when: {args: {sum: {min: 9}}}}\n"
     "  - {id: bait, effect: deny, action: file.read, target: bait, contain: quarantine}\n"
     "  - {id: cut, effect: deny, action: tool.call, target: cut, contain: sever}\n"
     "  - {id: end, effect: deny, action: tool.call, target: end, contain: stop}\n";
@@ -32,6 +34,7 @@ static const char policy[] =
 static char workspace[PATH_MAX];
 static char state[PATH_MAX];
 static bool fenced;
+static bool has_run_unfit_command;
 
 static bool is_absent(const char *path)
 {
@@ -63,6 +66,19 @@ ssize_t __wrap_readlink(const char *path, char *target, size_t size)
     return is_absent(path) ? -1 : __real_readlink(path, target, size);
 }
 
+int __wrap_access(const char *path, int mode)
+{
+    return is_absent(path) ? -1 : __real_access(path, mode);
+}
+
+/* The folders above ours can be passed through, but not listed. */
+int __wrap_asb_each_entry(int folder, const char *path, asb_entry_visitor *visit, void *context)
+{
+    if (fenced && folder == AT_FDCWD && (is_absent(path) || !asb_path_below(path, fuzz_folder())))
+        return -EACCES;
+    return __real_asb_each_entry(folder, path, visit, context);
+}
+
 int __wrap_asb_run_rehearse(struct asb_run *run, char *const *argv, struct asb_error *error)
 {
     sigset_t mask;
@@ -81,8 +97,10 @@ int __wrap_asb_run_command(struct asb_run *run, char *const *argv, struct asb_er
 {
     char real[PATH_MAX];
 
-    require(argv[0] && argv[0][0] != '\0');
-    require(realpath(run->command_folder, real) && asb_path_below(real, workspace));
+    /* It is told later, since standard error is the command's now. */
+    has_run_unfit_command |= !argv[0] || argv[0][0] == '\0' ||
+                             !realpath(run->command_folder, real) ||
+                             !asb_path_below(real, workspace);
     error->message[0] = '\0';
     return 0;
 }
@@ -135,6 +153,7 @@ void fuzz_run_close(struct asb_run *run, int exit_code)
     struct asb_error error;
 
     fenced = false;
+    require(!has_run_unfit_command);
     require(asb_read_file(folder, ASB_JOURNAL_FILE, &journal) == 0);
     require(!memmem(journal.data, journal.length, FUZZ_SECRET, strlen(FUZZ_SECRET)));
     asb_close(&folder);
