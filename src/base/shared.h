@@ -1,4 +1,4 @@
-/* Memory that a process shares with all that it forks from then on. */
+/* Memory that a process shares with all that it forks from then on, or keeps from them. */
 #pragma once
 
 #include "base/attributes.h"
@@ -14,7 +14,20 @@ ASB_MUST_CHECK static inline void *asb_shared_new(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-/* Lets go of the memory whose pointer, which may be NULL, is at `address`, and clears that. */
+/* The same, but each fork finds its own, zeroed again: a mutex there is never inherited locked. */
+ASB_MUST_CHECK static inline void *asb_unshared_new(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (madvise(memory, size, MADV_WIPEONFORK) == 0)
+        return memory;
+    munmap(memory, size);
+    return NULL;
+}
+
+/* Lets go of either kind, whose pointer, which may be NULL, is at `address`, and clears that. */
 static inline void asb_shared_free(void *address, size_t size)
 {
     void **memory = address;

@@ -57,7 +57,6 @@ int asb_broker_new(const struct asb_broker_setup *setup, int listener, pid_t com
     }
     (*broker)->setup = *setup;
     (*broker)->listener = listener;
-    (*broker)->turn.lock = -1;
     asb_reads_start(&(*broker)->reads, setup->reads);
 
     (*broker)->server = setup->serves ? command : 0;
@@ -145,7 +144,6 @@ void asb_broker_free(struct asb_broker **address)
     for (size_t i = 0; i < broker->setup.run_count; i++)
         asb_originals_release(&broker->originals[i]);
     asb_close(&broker->reads.mounts);
-    asb_close(&broker->turn.lock);
     asb_close(&broker->workspace);
     asb_close(&broker->listener);
     munmap(broker, sizeof *broker);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "broker/app.h"
 #include "broker/petition.h"
 
@@ -20,7 +21,8 @@ struct asb_broker_setup {
     struct asb_journal *journal;
     struct asb_account *account; /* of the context's grant, or NULL */
     struct asb_hotline line;
-    int jail; /* which of the run's commands this is */
+    struct asb_lock *turns; /* see turn.h */
+    int jail;               /* which of the run's commands this is */
     /* Where originals are saved: the run's folder, then those of the runs above it. */
     int run_folders[1 + ASB_ANCESTORS_MAX];
     size_t run_count;

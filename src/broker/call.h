@@ -38,9 +38,9 @@ struct asb_broker {
     struct asb_sockets sockets;
     struct asb_app_door door;
     struct asb_terminals terminals;
-    struct asb_turn turn;
     struct asb_usage usage;
 
+    bool has_turn;
     unsigned limits_recorded; /* a bit for each asb_limit_kind */
     bool failed;
     struct asb_error failure;

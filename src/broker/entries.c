@@ -179,7 +179,7 @@ int asb_serve_link(struct asb_call *call)
 
     if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
         return -EINVAL;
-    int result = asb_turn_take(&call->broker->turn, &call->broker->setup);
+    int result = asb_turn_take(call->broker);
     if (result < 0)
         return result;
     result = asb_resolve_operands(call, 0,

@@ -70,7 +70,7 @@ static void dispatch(struct asb_broker *broker)
     trap->abandoned = 0;
     asb_gate_meet(broker, (pid_t)trap->notification.pid);
     asb_dispatch(broker, &trap->notification);
-    asb_turn_yield(&broker->turn);
+    asb_turn_yield(broker);
     asb_parking_put_down(&broker->parking);
 }
 

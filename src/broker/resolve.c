@@ -344,7 +344,7 @@ int asb_resolve(struct asb_call *call, int base, const char *path, unsigned flag
 {
     struct walk walk = {.call = call, .node = node, .change = flags & ASB_RESOLVE_CHANGE};
     char base_link[64];
-    int result = walk.change ? asb_turn_take(&call->broker->turn, &call->broker->setup) : 0;
+    int result = walk.change ? asb_turn_take(call->broker) : 0;
 
     if (result < 0)
         return result;

@@ -6,14 +6,8 @@
 
 #include "broker/broker.h"
 
-/* Starts as {-1}. */
-struct asb_turn {
-    int lock;
-    bool taken;
-};
-
 /* Waits until no other broker of the tree is changing anything. It may be ours already. */
-ASB_MUST_CHECK int asb_turn_take(struct asb_turn *turn, const struct asb_broker_setup *setup);
+ASB_MUST_CHECK int asb_turn_take(struct asb_broker *broker);
 
 /* It need not have been taken. */
-void asb_turn_yield(struct asb_turn *turn);
+void asb_turn_yield(struct asb_broker *broker);

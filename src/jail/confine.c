@@ -33,6 +33,8 @@ int asb_confine_descriptors(const struct asb_jail_plan *plan, int channel, struc
                        broker->desk,
                        broker->line.socket,
                        asb_journal_descriptor(broker->journal),
+                       asb_journal_lock_descriptor(broker->journal),
+                       asb_lock_descriptor(broker->turns),
                        app ? app->porter : -1};
     size_t count = ASB_COUNT(own) + broker->run_count;
     ASB_AUTO_FREE int *kept = calloc(count + (app ? app->files.count : 0), sizeof *kept);

@@ -3,14 +3,14 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lock.h"
+#include "base/shared.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define UNPUBLISHED "starting"
 
@@ -44,12 +44,8 @@ struct shared {
     struct asb_journal_lineage lineage;
 };
 
-/*
- * What the threads of one process share. A fork wipes it, so the child finds it unlocked and empty
- * whatever another thread was doing.
- */
+/* For the holder of the lock. A fork finds it empty, whatever another thread was doing. */
 struct local {
-    pthread_mutex_t mutex; /* a record lock keeps out other processes, but not other threads */
     int lock_result;
     struct asb_buffer line;
     struct asb_censor censor;
@@ -59,16 +55,10 @@ struct asb_journal {
     int fd;
     int folder;
     struct asb_journal_options options;
+    struct asb_lock *lock;
     struct shared *shared;
     struct local *local;
 };
-
-static void *map(size_t size, int flags)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
-
-    return memory == MAP_FAILED ? NULL : memory;
-}
 
 int asb_journal_create(int folder, const struct asb_journal_options *options,
                        struct asb_journal **journal, struct asb_error *error)
@@ -83,11 +73,11 @@ int asb_journal_create(int folder, const struct asb_journal_options *options,
     if (made->fd < 0)
         return asb_fail_system(error, made->fd,
                                "cannot make the run's journal in the state folder");
-    made->shared = map(sizeof *made->shared, MAP_SHARED);
-    made->local = map(sizeof *made->local, MAP_PRIVATE);
-    if (!made->shared || !made->local ||
-        madvise(made->local, sizeof *made->local, MADV_WIPEONFORK) < 0)
-        return asb_fail_system(error, errno, "cannot make the run's journal");
+    made->shared = asb_shared_new(sizeof *made->shared);
+    made->local = asb_unshared_new(sizeof *made->local);
+    int result = made->shared && made->local ? asb_lock_new(&made->lock) : -ENOMEM;
+    if (result < 0)
+        return asb_fail_system(error, result, "cannot make the run's journal");
 
     if (options)
         made->options = *options;
@@ -110,12 +100,9 @@ int asb_journal_descriptor(const struct asb_journal *journal)
     return journal->fd;
 }
 
-/* Not a shared mutex: that knows its owner by a thread id, which PID namespaces make ambiguous. */
-static int set_lock(const struct asb_journal *journal, short type)
+int asb_journal_lock_descriptor(const struct asb_journal *journal)
 {
-    struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
-
-    return TEMP_FAILURE_RETRY(fcntl(journal->fd, F_SETLKW, &whole)) < 0 ? -errno : 0;
+    return asb_lock_descriptor(journal->lock);
 }
 
 static struct position current_position(const struct asb_journal *journal)
@@ -226,14 +213,12 @@ static void note_loss(const struct asb_journal *journal, int failure)
 
 void asb_journal_lock(struct asb_journal *journal)
 {
-    pthread_mutex_lock(&journal->local->mutex);
-    journal->local->lock_result = set_lock(journal, F_WRLCK);
+    journal->local->lock_result = asb_lock_take(journal->lock);
 }
 
 void asb_journal_unlock(struct asb_journal *journal)
 {
-    set_lock(journal, F_UNLCK);
-    pthread_mutex_unlock(&journal->local->mutex);
+    asb_lock_release(journal->lock);
 }
 
 int asb_journal_append_locked(struct asb_journal *journal, struct asb_event *event)
@@ -342,10 +327,10 @@ void asb_journal_free(struct asb_journal **journal)
     if (freed->local) {
         asb_buffer_release(&freed->local->line);
         asb_censor_release(&freed->local->censor);
-        munmap(freed->local, sizeof *freed->local);
     }
-    if (freed->shared)
-        munmap(freed->shared, sizeof *freed->shared);
+    asb_shared_free(&freed->local, sizeof *freed->local);
+    asb_shared_free(&freed->shared, sizeof *freed->shared);
+    asb_lock_free(&freed->lock);
     asb_close(&freed->fd);
     free(freed);
     *journal = NULL;

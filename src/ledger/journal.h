@@ -2,8 +2,8 @@
  * A run's journal: one canonical line for each event, chained by hashes. The process that made it
  * and all that it forks may append at once, and any of them may be killed at any instruction.
  *
- * Appending needs only the inherited descriptor, and the system calls fcntl, pwrite64, fallocate
- * and ftruncate. Threads may share a journal, and one may fork while others append.
+ * Appending needs only the inherited descriptors, and the system calls pwrite64, fallocate,
+ * ftruncate, fcntl and futex. Threads may share a journal, and one may fork while others append.
  */
 #pragma once
 
@@ -32,8 +32,9 @@ struct asb_journal;
 ASB_MUST_CHECK int asb_journal_create(int folder, const struct asb_journal_options *options,
                                       struct asb_journal **journal, struct asb_error *error);
 
-/* The descriptor that a forked writer must keep open. It is close-on-exec. */
+/* A forked writer must keep these open: the file's, and its lock's. They are close-on-exec. */
 int asb_journal_descriptor(const struct asb_journal *journal);
+int asb_journal_lock_descriptor(const struct asb_journal *journal);
 
 /*
  * Records an event. On failure (-ENOSPC, -EDQUOT, -EFBIG past the journal's limit, ...) the action

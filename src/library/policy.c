@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/shared.h"
 #include "run/rehearsal.h"
 #include "run/survey.h"
 #include "scan/environment.h"
@@ -10,7 +11,6 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* A fork finds it zeroed, so it shares neither a lock nor a helper with its parent. */
 struct screening {
@@ -35,10 +35,9 @@ static void release(agent_sandbox_policy **address)
 
     if (!loaded)
         return;
-    if (loaded->screening) {
+    if (loaded->screening)
         asb_screen_close(&loaded->screening->screen);
-        munmap(loaded->screening, sizeof *loaded->screening);
-    }
+    asb_shared_free(&loaded->screening, sizeof *loaded->screening);
     asb_scrubber_free(&loaded->scrubber);
     asb_survey_release(&loaded->survey);
     asb_policy_free(&loaded->policy);
@@ -61,12 +60,9 @@ static int locate(struct call *call, const char *root, struct asb_place *place)
 static int equip(agent_sandbox_policy *loaded, const struct asb_state *state,
                  struct asb_error *error)
 {
-    void *memory = mmap(NULL, sizeof *loaded->screening, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    loaded->screening = memory == MAP_FAILED ? NULL : memory;
-    if (!loaded->screening || madvise(memory, sizeof *loaded->screening, MADV_WIPEONFORK) < 0)
-        return asb_fail_system(error, errno, "cannot keep the policy");
+    loaded->screening = asb_unshared_new(sizeof *loaded->screening);
+    if (!loaded->screening)
+        return asb_fail_system(error, ENOMEM, "cannot keep the policy");
     loaded->context =
         (struct asb_context){loaded->policy, &loaded->survey.layout, &loaded->mandate.identity};
     return asb_layout_survey(&loaded->place, state, loaded->policy, &loaded->survey, error)

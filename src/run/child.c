@@ -51,9 +51,11 @@ static int detach(const struct asb_run *parent, const struct asb_birth *birth)
 {
     /* Whether the parent has been severed is looked up in these. */
     const struct asb_state *marks = parent->restraint.fleet_marks;
-    int kept[5 + ASB_ANCESTORS_MAX] = {parent->state.fd, marks ? marks->fd : -1, birth->folder,
-                                       birth->connection, birth->channel};
-    size_t count = 5;
+    const int own[] = {parent->state.fd, marks ? marks->fd : -1,
+                       birth->folder,    birth->connection,
+                       birth->channel,   asb_lock_descriptor(parent->turns)};
+    int kept[ASB_COUNT(own) + ASB_ANCESTORS_MAX];
+    size_t count = ASB_COUNT(own);
     int nothing = birth->channel < 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != birth->parent_keeper || setsid() < 0)
@@ -61,6 +63,7 @@ static int detach(const struct asb_run *parent, const struct asb_birth *birth)
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
         if (take_stream(birth->channel < 0 ? birth->streams[stream] : nothing, stream) < 0)
             return -EBADF;
+    memcpy(kept, own, sizeof own);
     for (const struct asb_run *above = parent; above; above = above->parent)
         kept[count++] = above->folder;
     /* Our own files must stay ours to use. */

@@ -95,6 +95,7 @@ static int start_jail(struct execution *execution, struct asb_error *error)
                 .journal = run->journal,
                 .account = run->mandate.account,
                 .line = run->line,
+                .turns = run->turns,
                 .jail = ++run->commands,
                 .claims = run->scratch.claims,
                 .desk = asb_network_channel(run->desk),

@@ -125,6 +125,8 @@ static int open_scratch(struct asb_run *run, struct asb_error *error)
     if (result == 0)
         result =
             asb_burden_new(run->policy, run->parent ? run->parent->burden : NULL, &run->burden);
+    if (result == 0 && !run->parent)
+        result = asb_lock_new(&run->turns);
     return result < 0 ? asb_fail_system(error, result, "cannot prepare the run") : 0;
 }
 
@@ -219,6 +221,7 @@ static int inherit(struct asb_run *run, struct asb_run *parent)
     run->state = parent->state;
     run->key = parent->key;
     run->scrubber = parent->scrubber;
+    run->turns = parent->turns;
     run->signal_mask = parent->signal_mask;
     run->survey = parent->survey;
     asb_survey_withdraw(&run->survey, parent->scratch.path);
@@ -287,6 +290,7 @@ void asb_run_free(struct asb_run **address)
     asb_cloud_release(run);
     asb_children_release(&run->children);
     asb_burden_free(&run->burden);
+    asb_lock_free(&run->turns);
     asb_credentials_release(&run->credentials);
     asb_nest_release(&run->nest);
     asb_scratch_release(&run->scratch);

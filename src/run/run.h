@@ -107,6 +107,7 @@ struct asb_run {
     const struct asb_list *environment; /* of that command; likewise */
     struct asb_children children;
     struct asb_burden *burden;
+    struct asb_lock *turns; /* of all the brokers under the outermost run */
     struct asb_watches watches;
     struct asb_hotline line;
     struct asb_switchboard control;
