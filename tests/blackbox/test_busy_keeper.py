@@ -153,7 +153,8 @@ time.sleep(60)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as user:
         user.connect(str(control))
         user.send(b'{"request": "stop"}')
-        sent = control.with_name("journal").read_bytes().count(b"tool.call")
+        journal = control.with_name("journal").read_bytes()
+        sent = journal.partition(b'"type":"containment"')[0].count(b"tool.call")
         assert "error" not in json.loads(user.recv(4096))
     jail.finish(keeper)
     types = [event["type"] for event in jail.events()]
