@@ -25,7 +25,7 @@ void asb_parallel(void *(*work)(void *context), void *context, size_t helpers)
         pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
         while (count < helpers && count < HELPER_LIMIT && count < (size_t)CPU_COUNT(&cores) &&
                pthread_create(&threads[count], &attributes, work, context) == 0)
-            count++;
+            asb_cores_unbind(threads[count++]);
         pthread_attr_destroy(&attributes);
     }
     work(context);

@@ -30,6 +30,8 @@ static int start(pthread_t *thread, void *(*run)(void *), void *context, const c
     if (result == 0)
         result = pthread_create(thread, &attributes, run, context);
     pthread_attr_destroy(&attributes);
+    if (result == 0 && cores)
+        asb_cores_unbind(*thread);
     return -result;
 }
 

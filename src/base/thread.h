@@ -8,7 +8,7 @@
 /* Starts a thread with a small stack, which takes no signal but that of asb_thread_interrupt(). */
 ASB_MUST_CHECK int asb_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
-/* As asb_thread_start(), on asb_other_cores() if there are any. */
+/* As asb_thread_start(), but it starts on asb_other_cores() if there are any. */
 ASB_MUST_CHECK int asb_thread_start_apart(pthread_t *thread, void *(*run)(void *), void *context);
 
 /*

@@ -97,7 +97,6 @@ static _Noreturn void become_maker(int channel)
 void asb_nest_start(struct asb_nest *nest)
 {
     int ends[2] = {-1, -1};
-    cpu_set_t cores;
 
     *nest = (struct asb_nest){.maker = -1, .namespaces = {-1, -1, -1}};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
@@ -106,8 +105,8 @@ void asb_nest_start(struct asb_nest *nest)
         close(ends[0]);
         become_maker(ends[1]);
     }
-    if (nest->maker > 0 && asb_other_cores(&cores))
-        sched_setaffinity(nest->maker, sizeof cores, &cores);
+    if (nest->maker > 0)
+        asb_cores_send_away(nest->maker);
     asb_close(&ends[1]);
     nest->channel = ends[0];
 }
