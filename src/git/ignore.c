@@ -17,9 +17,9 @@ enum {
 struct pattern {
     const char *glob;
     unsigned short length;
-    /* What a path must start and end with, or NUL. Most patterns fail on these alone. */
+    /* What a path must start with, or NUL, and end with. Most patterns fail on these alone. */
     char first;
-    char last;
+    char ending[2];
     bool anchored;
     bool folder_only;
     bool negated;
@@ -100,6 +100,25 @@ static void trim(char *line)
     *end = '\0';
 }
 
+/* From the end backward, and only as long as each character can stand for nothing but itself. */
+static void note_ending(struct pattern *pattern, const char *glob, size_t length)
+{
+    memset(pattern->ending, 0, sizeof pattern->ending);
+    for (size_t i = 0; i < sizeof pattern->ending && i < length; i++) {
+        if (strchr("*?]\\/", glob[length - 1 - i]))
+            break;
+        pattern->ending[i] = glob[length - 1 - i];
+    }
+}
+
+static bool may_end_so(const struct pattern *pattern, const char *name, size_t length)
+{
+    for (size_t i = 0; i < sizeof pattern->ending && pattern->ending[i]; i++)
+        if (i >= length || pattern->ending[i] != name[length - 1 - i])
+            return false;
+    return true;
+}
+
 static bool parse_line(char *line, struct pattern *pattern)
 {
     struct asb_error unused;
@@ -119,7 +138,7 @@ static bool parse_line(char *line, struct pattern *pattern)
         return false;
     pattern->length = (unsigned short)length;
     pattern->first = strchr("*?[\\", pattern->glob[0]) ? '\0' : pattern->glob[0];
-    pattern->last = strchr("*?]", line[length - 1]) ? '\0' : line[length - 1];
+    note_ending(pattern, line, length);
     return true;
 }
 
@@ -164,7 +183,7 @@ static const struct pattern *find_exact(const struct asb_ignore *rules, const ch
     for (size_t i = length > 0 ? rules->count : 0; i-- > 0 && --*steps >= 0;) {
         const struct pattern *pattern = &rules->patterns[i];
 
-        if ((pattern->last && pattern->last != name[length - 1]) ||
+        if (!may_end_so(pattern, name, length) ||
             (pattern->first && pattern->first != (pattern->anchored ? path : name)[0]) ||
             (pattern->folder_only && !folder))
             continue;

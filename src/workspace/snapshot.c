@@ -39,8 +39,19 @@ static bool same_contents(const struct asb_item *left, const struct asb_item *ri
     return left->kind == right->kind && memcmp(left->digest, right->digest, ASB_SHA256_SIZE) == 0;
 }
 
+/* As after most commands, which then need neither a new hash nor a search for changes. */
+static bool are_identical(const struct asb_inventory *left, const struct asb_inventory *right)
+{
+    return left->count > 0 && left->count == right->count &&
+           left->names.length == right->names.length &&
+           memcmp(left->items, right->items, left->count * sizeof *left->items) == 0 &&
+           memcmp(left->names.data, right->names.data, left->names.length) == 0;
+}
+
 static bool same_stamps(const struct asb_inventory *left, const struct asb_inventory *right)
 {
+    if (are_identical(left, right))
+        return true;
     if (left->count != right->count)
         return false;
     for (size_t i = 0; i < left->count; i++)
@@ -75,6 +86,10 @@ static int fill(struct asb_snapshot *snapshot, const struct asb_snapshot_scope *
     memcpy(snapshot->key, known->key, sizeof known->key);
     if (known->folders.count == 0 && getrandom(snapshot->key, sizeof snapshot->key, 0) < 0)
         return asb_fail_system(error, errno, "cannot get random bytes");
+    /* Growing to that size step by step would touch twice the memory. */
+    if (!asb_buffer_reserve(&snapshot->files.names, known->files.names.length) ||
+        !asb_buffer_reserve(&snapshot->folders.names, known->folders.names.length))
+        return asb_fail_system(error, ENOMEM, "cannot take a snapshot");
     clock_gettime(CLOCK_REALTIME_COARSE, &snapshot->started);
 
     int64_t pending = asb_inventory_walk(snapshot, top, scope, before, known, error);
@@ -82,7 +97,10 @@ static int fill(struct asb_snapshot *snapshot, const struct asb_snapshot_scope *
                              : (int)pending;
     if (result < 0)
         return result;
-    compute_hash(snapshot);
+    if (before && are_identical(&before->files, &snapshot->files))
+        memcpy(snapshot->hash, before->hash, sizeof before->hash);
+    else
+        compute_hash(snapshot);
     if (scope->state && is_worth_storing(snapshot, known))
         asb_inventory_store(snapshot, scope->state);
     return 0;
@@ -123,6 +141,8 @@ int asb_snapshot_compare(const struct asb_snapshot *before, const struct asb_sna
     const struct asb_inventory *new = &after->files;
     int result = 0;
 
+    if (are_identical(old, new))
+        return 0;
     for (size_t i = 0, j = 0; result == 0 && (i < old->count || j < new->count);) {
         int order = (i == old->count) - (j == new->count);
 

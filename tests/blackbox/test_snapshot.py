@@ -246,6 +246,12 @@ def test_new_ignore_rules_neither_hide_nor_invent_changes(scene, script, expecte
     assert changes(scene, script) == expected
 
 
+def test_a_renamed_folder_is_a_change_though_its_files_are_untouched(scene):
+    scene.outside("mkdir d; echo 1 > d/f")
+    settle()
+    assert changes(scene, "mv d e") == {"added": ["e/f"], "deleted": ["d/f"]}
+
+
 def test_a_same_size_edit_with_its_time_restored_is_seen(scene):
     scene.outside("echo 1 > f; touch -d @1000000000 f")
     settle()
