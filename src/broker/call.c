@@ -117,11 +117,9 @@ int asb_call_hand_over(struct asb_call *call, int fd, bool close_on_exec)
 
 mode_t asb_call_adopt_umask(const struct asb_call *call)
 {
-    struct asb_proc_text status;
+    int mask = asb_thread_umask(&call->broker->processes, call->thread);
 
-    if (asb_proc_read(call->thread, "status", &status) < 0)
-        return umask(077);
-    return umask((mode_t)asb_proc_field(&status, "Umask", 8));
+    return umask(mask < 0 ? 077 : (mode_t)mask);
 }
 
 void asb_umask_restore(const mode_t *mask)

@@ -32,18 +32,28 @@ struct asb_fd_path asb_fd_path(int fd)
     return path;
 }
 
-int asb_proc_read(pid_t pid, const char *name, struct asb_proc_text *text)
+int asb_proc_open(pid_t pid, const char *name)
 {
     char path[64];
 
-    text->data[0] = '\0';
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    ASB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text->data, sizeof text->data - 1);
-    if (size < 0)
-        return -errno;
-    text->data[size] = '\0';
-    return 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+int asb_proc_read_afresh(int fd, struct asb_proc_text *text)
+{
+    ssize_t size = fd < 0 ? 0 : pread(fd, text->data, sizeof text->data - 1, 0);
+
+    text->data[size < 0 ? 0 : size] = '\0';
+    return fd < 0 ? fd : size < 0 ? -errno : 0;
+}
+
+int asb_proc_read(pid_t pid, const char *name, struct asb_proc_text *text)
+{
+    ASB_AUTO_CLOSE int fd = asb_proc_open(pid, name);
+
+    return asb_proc_read_afresh(fd, text);
 }
 
 uint64_t asb_proc_field(const struct asb_proc_text *text, const char *name, int base)

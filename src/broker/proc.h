@@ -31,6 +31,10 @@ struct asb_fd_path asb_fd_path(int fd);
 /* Reads the start of /proc/PID/NAME. */
 ASB_MUST_CHECK int asb_proc_read(pid_t pid, const char *name, struct asb_proc_text *text);
 
+/* The same in two steps. `fd` may be the first one's failure, which the second returns. */
+ASB_MUST_CHECK int asb_proc_open(pid_t pid, const char *name);
+ASB_MUST_CHECK int asb_proc_read_afresh(int fd, struct asb_proc_text *text);
+
 /* The number after "NAME:" at the start of any line but the first, or 0. */
 uint64_t asb_proc_field(const struct asb_proc_text *text, const char *name, int base);
 

@@ -1,5 +1,6 @@
 #include "broker/processes.h"
 
+#include "base/cleanup.h"
 #include "broker/proc.h"
 
 #include <errno.h>
@@ -21,6 +22,30 @@ pid_t asb_process_of(struct asb_processes *processes, pid_t thread)
         return -ESRCH;
     processes->last_pid = (pid_t)asb_proc_field(&status, "Tgid", 10);
     return processes->last_pid > 0 ? processes->last_pid : -ESRCH;
+}
+
+static void forget_maker(struct asb_processes *processes)
+{
+    if (processes->maker != 0)
+        asb_close(&processes->status);
+    processes->maker = 0;
+}
+
+/* Opening costs as much as reading. The file stays with its thread, even if the id is used again.
+ */
+int asb_thread_umask(struct asb_processes *processes, pid_t thread)
+{
+    struct asb_proc_text status;
+    int result =
+        processes->maker == thread ? asb_proc_read_afresh(processes->status, &status) : -ESRCH;
+
+    if (result < 0) {
+        forget_maker(processes);
+        processes->status = asb_proc_open(thread, "status");
+        processes->maker = thread;
+        result = asb_proc_read_afresh(processes->status, &status);
+    }
+    return result < 0 ? result : (int)asb_proc_field(&status, "Umask", 8);
 }
 
 static void forget(struct asb_process *process)
@@ -63,4 +88,5 @@ void asb_processes_release(struct asb_processes *processes)
 {
     for (size_t i = 0; i < ASB_PROCESS_SLOTS; i++)
         forget(&processes->slots[i]);
+    forget_maker(processes);
 }

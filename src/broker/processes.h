@@ -19,10 +19,15 @@ struct asb_process {
 struct asb_processes {
     struct asb_process slots[ASB_PROCESS_SLOTS];
     pid_t last_pid; /* the process of the thread last asked about */
+    pid_t maker;    /* the thread whose umask was last asked about, or 0 */
+    int status;     /* then its file in /proc */
 };
 
 /* The pid of the process that `thread` belongs to, or a negative errno. */
 ASB_MUST_CHECK pid_t asb_process_of(struct asb_processes *processes, pid_t thread);
+
+/* The umask that `thread` has now, or a negative errno. */
+ASB_MUST_CHECK int asb_thread_umask(struct asb_processes *processes, pid_t thread);
 
 /* A shortcut, which is false for any thread but the first of its process. */
 bool asb_process_is_introduced(const struct asb_processes *processes, pid_t pid);

@@ -283,6 +283,13 @@ def test_the_broker_lends_no_powers(jail):
     assert not (jail.workspace / "made").stat().st_mode & stat.S_ISUID
 
 
+def test_each_new_file_gets_the_umask_that_its_maker_has_then(one_jail):
+    script = "umask 077; : > a; umask 002; : > b; (umask 027; : > c); : > d; umask 022; : > e"
+    assert one_jail.sh(script).returncode == 0
+    modes = [stat.S_IMODE((one_jail.workspace / name).stat().st_mode) for name in "abcde"]
+    assert modes == [0o600, 0o664, 0o640, 0o664, 0o644]
+
+
 def test_removing_what_is_absent_is_no_finding_on_any_host(jail):
     jail.put(jail.home / "folder/file", "")
     attempt(jail, [f"rm -f {jail.home}/absent {jail.home}/folder/absent ../neighbour/absent"])
