@@ -10,13 +10,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
+
+#ifdef ASB_PORTABLE
+/* The journal's code is linked there, but only a run takes a lock. */
+#define FUTEX(...) asb_posix_lacks()
+#else
+#include <linux/futex.h>
 #include <sys/syscall.h>
+#define FUTEX(...) syscall(SYS_futex, __VA_ARGS__)
+#endif
 
 /* Added to the holder's seat: somebody may be asleep. */
 #define WANTED (UINT32_C(1) << 31)
@@ -90,8 +97,8 @@ static int await(const struct asb_lock *lock, uint32_t holder)
 {
     struct flock byte = byte_of(holder & ~WANTED);
 
-    if (syscall(SYS_futex, &lock->shared->holder, FUTEX_WAIT, holder,
-                &(struct timespec){.tv_nsec = WATCH_NS}) == 0)
+    if (FUTEX(&lock->shared->holder, FUTEX_WAIT, holder, &(struct timespec){.tv_nsec = WATCH_NS}) ==
+        0)
         return 0;
     return fcntl(lock->seating, F_GETLK, &byte) < 0 ? -errno : byte.l_type == F_UNLCK;
 }
@@ -122,7 +129,7 @@ void asb_lock_release(struct asb_lock *lock)
     uint32_t seat = lock->local->seat;
 
     if (seat != 0 && (*holder & ~WANTED) == seat && (atomic_exchange(holder, 0) & WANTED))
-        syscall(SYS_futex, holder, FUTEX_WAKE, 1);
+        FUTEX(holder, FUTEX_WAKE, 1);
     pthread_mutex_unlock(&lock->local->mutex);
 }
 

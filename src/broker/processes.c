@@ -31,8 +31,7 @@ static void forget_maker(struct asb_processes *processes)
     processes->maker = 0;
 }
 
-/* Opening costs as much as reading. The file stays with its thread, even if the id is used again.
- */
+/* Opening costs as much as reading. Once its thread has gone, the file fails whoever has the id. */
 int asb_thread_umask(struct asb_processes *processes, pid_t thread)
 {
     struct asb_proc_text status;

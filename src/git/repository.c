@@ -45,6 +45,7 @@ int asb_git_read(const char *folder, const char *name, struct asb_buffer *out)
 
 int asb_git_read_linked(const char *path, struct asb_buffer *out)
 {
+    char real[PATH_MAX];
     struct stat status;
 
     /* Merely opening a device can have effects. */
@@ -52,8 +53,8 @@ int asb_git_read_linked(const char *path, struct asb_buffer *out)
         return read_whole(-errno, out);
     if (!S_ISREG(status.st_mode))
         return read_whole(-EINVAL, out);
-    ASB_AUTO_CLOSE int fd = open(path, READ_FLAGS);
-    return read_whole(fd < 0 ? -errno : fd, out);
+    /* Through /proc/self/fd, open(2) would reach our own nameless files, such as a lock's. */
+    return realpath(path, real) ? asb_git_read("/", real, out) : read_whole(-errno, out);
 }
 
 static bool resolve(const char *folder, const char *name, char out[PATH_MAX])

@@ -32,7 +32,10 @@ bool asb_git_repository_above(char path[PATH_MAX], const char *home,
  */
 ASB_MUST_CHECK int asb_git_read(const char *folder, const char *name, struct asb_buffer *out);
 
-/* As asb_git_read(), but through links, which is how many users keep their configuration. */
+/*
+ * As asb_git_read(), but through links, which is how many users keep their configuration. They must
+ * lead to a file that has a name.
+ */
 ASB_MUST_CHECK int asb_git_read_linked(const char *path, struct asb_buffer *out);
 
 /* Opens a regular file for reading, following no link. Anything else is -EINVAL. */

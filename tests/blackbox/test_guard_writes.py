@@ -290,6 +290,24 @@ def test_each_new_file_gets_the_umask_that_its_maker_has_then(one_jail):
     assert modes == [0o600, 0o664, 0o640, 0o664, 0o644]
 
 
+def test_a_thread_that_executes_takes_its_umask_to_the_first_threads_id(one_jail):
+    done = one_jail.python(
+        """
+import ctypes, os, threading
+def take_over():
+    assert ctypes.CDLL(None).unshare(0x200) == 0  # CLONE_FS
+    os.umask(0o027)
+    os.execv("/bin/sh", ["sh", "-c", ": > second"])
+os.umask(0o002)
+open("first", "w").close()
+threading.Thread(target=take_over).start()
+"""
+    )
+    assert done.returncode == 0, done.stderr
+    modes = [(one_jail.workspace / name).stat().st_mode for name in ("first", "second")]
+    assert list(map(stat.S_IMODE, modes)) == [0o664, 0o640]
+
+
 def test_removing_what_is_absent_is_no_finding_on_any_host(jail):
     jail.put(jail.home / "folder/file", "")
     attempt(jail, [f"rm -f {jail.home}/absent {jail.home}/folder/absent ../neighbour/absent"])

@@ -193,6 +193,22 @@ def test_the_excludes_file_is_found_through_includes(scene, condition):
     assert agrees_with_git(scene)
 
 
+def test_a_link_does_not_lead_to_a_file_that_the_keeper_holds_in_memory(scene):
+    """Closing a second descriptor for its lock would make the keeper pass for dead."""
+    scene.outside("git init -q; git config core.excludesFile $PWD/mine; touch a.o")
+    scene.put(scene.home / "rules", "*.o\n")
+    link = scene.workspace / "mine"
+    link.symlink_to(scene.home / "rules")
+    assert snapshot(scene) == hash_of(scene.workspace, ["mine"])
+
+    with open(os.memfd_create("rules"), "wb", buffering=0) as held:
+        held.write(b"*.o\n")
+        link.unlink()
+        link.symlink_to(f"/proc/self/fd/{held.fileno()}")
+        found = snapshot(scene, pass_fds=[held.fileno()])
+    assert found == hash_of(scene.workspace, ["a.o", "mine"])
+
+
 def test_part_of_a_work_tree_and_a_linked_one_follow_the_repository(scene):
     scene.outside(
         "git init -q; mkdir -p p/q; printf '*.o\\n/p/q/x' > .gitignore; touch p/q/{a.o,b.o,x,y}"
