@@ -216,6 +216,17 @@ int asb_serve_setsockopt(struct asb_call *call)
     return asb_outcome(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger));
 }
 
+/*
+ * splice(2), and sendfile(2) with no offset, hold a pipe's lock while they wait for a socket or a
+ * terminal. A keeper that used or closed that pipe would wait too, deaf even to SIGKILL. EINVAL is
+ * how the kernel tells a program to read and write instead, so there is nothing to record.
+ */
+int asb_serve_splice(struct asb_call *call)
+{
+    (void)call;
+    return -EINVAL;
+}
+
 /* The filter allows what is known to be harmless. Some of the rest can change a read-only file. */
 int asb_serve_ioctl(struct asb_call *call)
 {

@@ -37,6 +37,7 @@ asb_handler asb_serve_priority;
 asb_handler asb_serve_fcntl;
 asb_handler asb_serve_ioctl;
 asb_handler asb_serve_fallocate;
+asb_handler asb_serve_splice;
 
 asb_handler asb_serve_on_process; /* a process or thread that the call acts on */
 asb_handler asb_serve_new_group;  /* process, group */

@@ -88,6 +88,8 @@ static const struct row rows[] = {
     {CALL(fremovexattr),  asb_serve_removexattr, {ARG(0), ITSELF, ARG(1)}},
     {CALL(removexattrat), asb_serve_removexattr, AS_GIVEN},
     {CALL(fallocate),     asb_serve_fallocate,   AS_GIVEN},
+    {CALL(splice),        asb_serve_splice,      AS_GIVEN},
+    {CALL(sendfile),      asb_serve_splice,      AS_GIVEN},
     {CALL(memfd_create),  asb_serve_memfd,       AS_GIVEN},
 
     {CALL(socket),        asb_serve_socket,      AS_GIVEN},

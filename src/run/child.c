@@ -154,8 +154,8 @@ static int answer(const struct asb_run *run, const struct asb_birth *birth, int 
     asb_json_integer(&reply, "exit_code", exit_code);
     asb_json_text(&reply, "text", asb_buffer_text(text));
     asb_buffer_add_byte(&reply, '}');
-    int result =
-        asb_packet_send(birth->connection, reply.data, reply.length, ends, with_receipt, 0);
+    int result = asb_packet_send(birth->connection, reply.data, reply.length, ends, with_receipt,
+                                 MSG_DONTWAIT);
     asb_close(&ends[0]);
     if (result == 0 && with_receipt)
         result = asb_record_export(&record, ends[1], &error);

@@ -16,7 +16,7 @@ struct asb_switchboard {
     struct asb_counter inner;
     struct asb_counter *library; /* while it drives the run; else NULL */
     struct asb_watch petitions;
-    int64_t work_limit;        /* while a request to `inner` is taken up; else 0 */
+    int64_t work_limit;        /* while a sandbox's request is taken up; else 0 */
     struct asb_app_desk *apps; /* NULL unless the run may call any */
 };
 

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "run/control_client.h"
 #include "run/run.h"
+#include "run/session.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -156,17 +157,17 @@ const char *asb_too_costly(int64_t limit)
 static void on_caller(struct asb_run *run, void *owner)
 {
     struct asb_caller *caller = owner;
-    bool inner = caller->counter == &run->control.inner;
+    bool sandboxed = caller->counter != &run->control.host && !asb_caller_is_host(run, caller);
 
     /* The user goes first, which takes a turn or two. */
-    if (inner && !caller->request && is_user_waiting(&run->control.host))
+    if (sandboxed && !caller->request && is_user_waiting(&run->control.host))
         return;
     /* After its request, a caller has nothing to do but wait or leave. */
     ASB_AUTO_FREE char *bytes =
         caller->request || caller->answered ? NULL : malloc(ASB_REQUEST_BYTES);
     ssize_t length = bytes ? receive(caller, bytes) : 0;
 
-    if (length > 0 && inner) {
+    if (length > 0 && sandboxed) {
         run->line.alarms->busy_since = asb_clock_ms(CLOCK_MONOTONIC);
         run->control.work_limit = asb_request_work_limit(run);
         dispatch(run, caller, bytes, (size_t)length);

@@ -10,7 +10,7 @@
 static const char harmless[] =
     /* descriptors, for no more than they were opened for */
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close "
-    "close_range dup dup2 dup3 pipe pipe2 sendfile splice tee vmsplice copy_file_range flock fsync "
+    "close_range dup dup2 dup3 pipe pipe2 tee vmsplice copy_file_range flock fsync "
     "fdatasync sync syncfs sync_file_range ftruncate fadvise64 readahead getdents "
     "getdents64 io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
     /* looking at names and metadata, which are no secret */

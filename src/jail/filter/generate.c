@@ -219,6 +219,8 @@ static void add_rules(scmp_filter_ctx filter, bool allowed[CALL_NUMBERS],
     allow_pair(filter, "ioprio_set", IOPRIO_WHO_PROCESS, INT, 0);
 
     allow_unless(filter, "setsockopt", 2, SO_LINGER);
+    /* The kernel takes no offset for a socket or a terminal; see asb_serve_splice(). */
+    add(filter, SCMP_ACT_ALLOW, "sendfile", 1, &SCMP_CMP(2, SCMP_CMP_NE, 0));
     add_prctl(filter);
     add_opens(filter, containment);
 
