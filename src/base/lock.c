@@ -1,7 +1,10 @@
 /*
  * The lock is a futex that holds its owner's seat. A process takes a seat when it first needs one:
- * a number that is never used again, and a record lock on that byte of a file. The kernel drops
- * the record lock once the last of its threads has gone, which is how a waiter knows of a death.
+ * a number that is never used again, and a record lock on that byte of a descriptor. The kernel
+ * drops the record lock once the last of its threads has gone, which tells a waiter of the death.
+ *
+ * It would also drop it if the process opened the same file anew and closed that. So the descriptor
+ * is a socket's, which no path can open, not even one through /proc.
  */
 #include "base/lock.h"
 
@@ -14,24 +17,24 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/mman.h>
+#include <sys/socket.h>
 
 #ifdef ASB_PORTABLE
 /* The journal's code is linked there, but only a run takes a lock. */
 #define FUTEX(...) asb_posix_lacks()
+#define NEW_SOCKET() asb_posix_lacks()
 #else
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #define FUTEX(...) syscall(SYS_futex, __VA_ARGS__)
+#define NEW_SOCKET() socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)
 #endif
 
 /* Added to the holder's seat: somebody may be asleep. */
 #define WANTED (UINT32_C(1) << 31)
 
-enum {
-    /* How often a waiter looks whether the holder is alive. */
-    WATCH_NS = 5 * 1000 * 1000
-};
+/* How often a waiter looks whether the holder is alive. */
+static const struct timespec watch = {.tv_nsec = 5000000};
 
 struct shared {
     _Atomic uint32_t holder; /* 0 while it is free */
@@ -57,7 +60,7 @@ int asb_lock_new(struct asb_lock **lock)
     *lock = NULL;
     if (!made)
         return -ENOMEM;
-    made->seating = memfd_create("lock", MFD_CLOEXEC);
+    made->seating = NEW_SOCKET();
     if (made->seating < 0)
         return -errno;
     made->shared = asb_shared_new(sizeof *made->shared);
@@ -97,8 +100,7 @@ static int await(const struct asb_lock *lock, uint32_t holder)
 {
     struct flock byte = byte_of(holder & ~WANTED);
 
-    if (FUTEX(&lock->shared->holder, FUTEX_WAIT, holder, &(struct timespec){.tv_nsec = WATCH_NS}) ==
-        0)
+    if (FUTEX(&lock->shared->holder, FUTEX_WAIT, holder, &watch) == 0)
         return 0;
     return fcntl(lock->seating, F_GETLK, &byte) < 0 ? -errno : byte.l_type == F_UNLCK;
 }

@@ -13,11 +13,7 @@ struct asb_lock;
 
 ASB_MUST_CHECK int asb_lock_new(struct asb_lock **lock);
 
-/*
- * A fork that will use the lock must keep this open. It is close-on-exec. A process that closes a
- * copy, even one that it opened through /proc, passes for dead from then on: so no user of a lock
- * may let open(2) follow a link that a sandbox could have made.
- */
+/* A fork that will use the lock must keep this open, and close no copy. It is close-on-exec. */
 int asb_lock_descriptor(const struct asb_lock *lock);
 
 /*

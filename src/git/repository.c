@@ -53,7 +53,7 @@ int asb_git_read_linked(const char *path, struct asb_buffer *out)
         return read_whole(-errno, out);
     if (!S_ISREG(status.st_mode))
         return read_whole(-EINVAL, out);
-    /* Through /proc/self/fd, open(2) would reach our own nameless files, such as a lock's. */
+    /* Through /proc/self/fd, open(2) would reach our own nameless files. */
     return realpath(path, real) ? asb_git_read("/", real, out) : read_whole(-errno, out);
 }
 

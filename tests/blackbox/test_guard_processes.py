@@ -100,18 +100,17 @@ print(attempt(os.open, f"/proc/{warden}/fd/1", os.O_PATH))
     assert (len(results), "ok" in results) == (6, False), results
 
 
-def test_the_wardens_locks_are_out_of_reach(jail):
-    """If the warden opened one for us and closed it again, it would pass for dead."""
+def test_the_wardens_descriptors_are_out_of_reach(jail):
     results = python(
         jail,
         """
 warden = os.getppid()
 for folder in f"/proc/{warden}", f"/proc/{warden}/task/{warden}", f"/proc/self/../{warden}":
     print(*(attempt(os.open, f"{folder}/fd/{n}", os.O_RDONLY) for n in range(64)), sep="\\n")
-print(any("memfd" in os.path.realpath(f"/proc/self/fd/{n}") for n in range(64)))
+print(sum(os.path.lexists(f"/proc/self/fd/{n}") for n in range(3, 64)))
 """,
     )
-    assert (len(results), "ok" in results, results[-1]) == (3 * 64 + 1, False, "False"), results
+    assert (len(results), "ok" in results, results[-1]) == (3 * 64 + 1, False, "0"), results
 
 
 def test_the_terminal_cannot_be_made_to_stop_the_warden(jail):

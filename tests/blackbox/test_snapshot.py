@@ -194,7 +194,6 @@ def test_the_excludes_file_is_found_through_includes(scene, condition):
 
 
 def test_a_link_does_not_lead_to_a_file_that_the_keeper_holds_in_memory(scene):
-    """Closing a second descriptor for its lock would make the keeper pass for dead."""
     scene.outside("git init -q; git config core.excludesFile $PWD/mine; touch a.o")
     scene.put(scene.home / "rules", "*.o\n")
     link = scene.workspace / "mine"

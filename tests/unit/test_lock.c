@@ -3,10 +3,12 @@
 #include "base/shared.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -83,6 +85,16 @@ static void one_thread_of_one_process_holds_it(void **state)
     assert_int_equal(scene->count, 2 * PROCESSES * ROUNDS);
 }
 
+/* As a link that a sandbox has planted might lead a keeper to do. */
+static void open_again(int fd)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    close(open(path, O_RDONLY | O_CLOEXEC));
+    close(open(path, O_PATH | O_CLOEXEC));
+}
+
 /* Returns once the child holds the lock and has stopped. Continued, it counts and lets go. */
 static pid_t start_holder(struct scene *scene)
 {
@@ -93,6 +105,7 @@ static pid_t start_holder(struct scene *scene)
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || asb_lock_take(scene->lock) < 0 ||
             raise(SIGSTOP) != 0)
             _exit(1);
+        open_again(asb_lock_descriptor(scene->lock));
         usleep(LINGER_US);
         scene->count++;
         asb_lock_release(scene->lock);
