@@ -1,11 +1,12 @@
 # The program with only the verbs that need no Linux. Of the archive, it takes what they use.
-set(sources src/run/survey.c src/run/toolchains.c src/screen/wide_text.c src/base/portable/posix.c)
+set(sources src/run/survey.c src/run/toolchains.c src/screen/wide_text.c src/base/portable/posix.c
+            src/base/portable/lock.c)
 foreach(folder base crypto wire scan shell policy git authority decide ledger report workspace verify
                evidence reach)
     file(GLOB found CONFIGURE_DEPENDS src/${folder}/*.c)
     list(APPEND sources ${found})
 endforeach()
-list(FILTER sources EXCLUDE REGEX "/base/(cores|helper|packet|parallel|process|seclude|shared|thread)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/base/(cores|helper|lock|packet|parallel|process|seclude|shared|thread)\\.c$")
 list(FILTER sources EXCLUDE REGEX "/workspace/(diff|history|originals|past|plan|saved|undo).*\\.c$")
 asb_core(${sources})
 target_compile_options(core PUBLIC "SHELL:-include base/portable/posix.h")

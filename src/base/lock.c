@@ -13,22 +13,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
-
-#ifdef ASB_PORTABLE
-/* The journal's code is linked there, but only a run takes a lock. */
-#define FUTEX(...) asb_posix_lacks()
-#define NEW_SOCKET() asb_posix_lacks()
-#else
-#include <linux/futex.h>
 #include <sys/syscall.h>
-#define FUTEX(...) syscall(SYS_futex, __VA_ARGS__)
-#define NEW_SOCKET() socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)
-#endif
 
 /* Added to the holder's seat: somebody may be asleep. */
 #define WANTED (UINT32_C(1) << 31)
@@ -60,7 +51,7 @@ int asb_lock_new(struct asb_lock **lock)
     *lock = NULL;
     if (!made)
         return -ENOMEM;
-    made->seating = NEW_SOCKET();
+    made->seating = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (made->seating < 0)
         return -errno;
     made->shared = asb_shared_new(sizeof *made->shared);
@@ -100,7 +91,7 @@ static int await(const struct asb_lock *lock, uint32_t holder)
 {
     struct flock byte = byte_of(holder & ~WANTED);
 
-    if (FUTEX(&lock->shared->holder, FUTEX_WAIT, holder, &watch) == 0)
+    if (syscall(SYS_futex, &lock->shared->holder, FUTEX_WAIT, holder, &watch) == 0)
         return 0;
     return fcntl(lock->seating, F_GETLK, &byte) < 0 ? -errno : byte.l_type == F_UNLCK;
 }
@@ -131,7 +122,7 @@ void asb_lock_release(struct asb_lock *lock)
     uint32_t seat = lock->local->seat;
 
     if (seat != 0 && (*holder & ~WANTED) == seat && (atomic_exchange(holder, 0) & WANTED))
-        FUTEX(holder, FUTEX_WAKE, 1);
+        syscall(SYS_futex, holder, FUTEX_WAKE, 1);
     pthread_mutex_unlock(&lock->local->mutex);
 }
 
