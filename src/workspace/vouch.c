@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    ITEMS_PER_TURN = 64,
+    ITEMS_PER_TURN = 200, /* each turn opens its first folder anew */
     ITEMS_PER_HELPER = 400,
 };
 
