@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/shared.h"
 #include "crypto/sha256.h"
 
 #include <fcntl.h>
@@ -231,12 +232,8 @@ __attribute__((noinline)) static int load(const struct asb_state *state, struct 
 
 static int allocate(struct asb_key **key, struct asb_error *error)
 {
-    void *memory =
-        mmap(NULL, sizeof **key, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    *key = memory == MAP_FAILED ? NULL : memory;
-    if (*key && asb_key_bequeath(*key, false) == 0 &&
-        madvise(memory, sizeof **key, MADV_DONTDUMP) == 0 && sodium_init() >= 0)
+    *key = asb_unshared_new(sizeof **key);
+    if (*key && madvise(*key, sizeof **key, MADV_DONTDUMP) == 0 && sodium_init() >= 0)
         return 0;
     asb_key_free(key);
     return asb_fail_system(error, ENOMEM, "cannot set memory aside for a key");
@@ -344,8 +341,7 @@ void asb_key_free(struct asb_key **key)
     if (!*key)
         return;
     explicit_bzero((*key)->secret, sizeof(*key)->secret);
-    munmap(*key, sizeof **key);
-    *key = NULL;
+    asb_shared_free(key, sizeof **key);
 }
 
 /* Wipes the seed. */
