@@ -50,8 +50,6 @@ static bool are_identical(const struct asb_inventory *left, const struct asb_inv
 
 static bool same_stamps(const struct asb_inventory *left, const struct asb_inventory *right)
 {
-    if (are_identical(left, right))
-        return true;
     if (left->count != right->count)
         return false;
     for (size_t i = 0; i < left->count; i++)
@@ -63,9 +61,10 @@ static bool same_stamps(const struct asb_inventory *left, const struct asb_inven
 }
 
 /* A run's receipt alone changes a folder, and listing a few again is cheaper than writing all. */
-static bool is_worth_storing(const struct asb_snapshot *snapshot, const struct asb_snapshot *known)
+static bool is_worth_storing(const struct asb_snapshot *snapshot, const struct asb_snapshot *known,
+                             bool identical)
 {
-    return !same_stamps(&known->files, &snapshot->files) ||
+    return (!identical && !same_stamps(&known->files, &snapshot->files)) ||
            snapshot->listed > FEW_FOLDERS + snapshot->folders.count / FEW_FOLDERS;
 }
 
@@ -97,11 +96,13 @@ static int fill(struct asb_snapshot *snapshot, const struct asb_snapshot_scope *
                              : (int)pending;
     if (result < 0)
         return result;
-    if (before && are_identical(&before->files, &snapshot->files))
+    bool identical = are_identical(&known->files, &snapshot->files);
+
+    if (before && identical)
         memcpy(snapshot->hash, before->hash, sizeof before->hash);
     else
         compute_hash(snapshot);
-    if (scope->state && is_worth_storing(snapshot, known))
+    if (scope->state && is_worth_storing(snapshot, known, identical))
         asb_inventory_store(snapshot, scope->state);
     return 0;
 }
