@@ -43,10 +43,14 @@ int asb_proc_open(pid_t pid, const char *name)
 
 int asb_proc_read_afresh(int fd, struct asb_proc_text *text)
 {
-    ssize_t size = fd < 0 ? 0 : pread(fd, text->data, sizeof text->data - 1, 0);
-
-    text->data[size < 0 ? 0 : size] = '\0';
-    return fd < 0 ? fd : size < 0 ? -errno : 0;
+    text->data[0] = '\0';
+    if (fd < 0)
+        return fd;
+    ssize_t size = pread(fd, text->data, sizeof text->data - 1, 0);
+    if (size < 0)
+        return -errno;
+    text->data[size] = '\0';
+    return 0;
 }
 
 int asb_proc_read(pid_t pid, const char *name, struct asb_proc_text *text)

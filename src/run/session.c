@@ -236,8 +236,9 @@ int asb_session_serve(struct asb_run *run, int channel, int host, struct asb_err
     /* So that a later request fails at once, and none that is waiting waits for ever. Other
      * kinds of socket go on receiving after a shutdown. */
     shutdown(channel, SHUT_RD);
-    while (is_connection(channel) && recv(channel, &(char){0}, 1, MSG_DONTWAIT) > 0)
-        continue;
+    if (is_connection(channel))
+        while (recv(channel, &(char){0}, 1, MSG_DONTWAIT) > 0)
+            continue;
     if (session.busy)
         asb_session_command_release(&session.command);
     run->control.library = NULL;
